@@ -1,0 +1,30 @@
+"""Principal components of sparse, noisy curves by REML on the Stiefel manifold.
+
+Names load on first use, so the solvers never pay for scikit-learn, matplotlib or Dask, and the
+command line starts at once.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_MODULES = {
+    "Curves": "data.curves",
+    "BSplineBasis": "data.bases",
+    "FourierBasis": "data.bases",
+    "Truth": "data.simulation",
+    "simulate": "data.simulation",
+    "simulate_matrix": "data.simulation",
+}
+
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Curves, bases and simulation: the layer that knows nothing of the others."""

@@ -1,0 +1,1 @@
+"""Estimators in the user's units, with the conventions of scikit-learn."""

@@ -1,0 +1,1 @@
+"""Pymanopt optimizers and their comparison. Knows nothing of curves."""

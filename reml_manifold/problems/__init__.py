@@ -1,0 +1,1 @@
+"""The losses as Pymanopt problems on Stiefel × Euclidean."""
