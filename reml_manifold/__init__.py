@@ -9,6 +9,9 @@ from typing import Any
 
 _MODULES = {
     "Curves": "data.curves",
+    "as_curves": "data.curves",
+    "read_curves": "files.reading",
+    "read_outcomes": "files.reading",
     "BSplineBasis": "data.bases",
     "FourierBasis": "data.bases",
     "Truth": "data.simulation",

@@ -1,30 +1,77 @@
 """What the user's columns were called, and how their times become numbers and back."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from reml_manifold.arrays import Array
+from reml_manifold.data.columns import Column, as_series
+from reml_manifold.data.dates import TimeKind, count_days, read_times
 
 
 @dataclass(frozen=True)
 class Axes:
-    """Column names, and the kind of time. Dates count in days since 1970, durations in days."""
+    """Column names, and the kind of time.
+
+    Attributes
+    ----------
+    id, time, value : str
+        The user's names for the three columns.
+    time_kind : {"number", "date", "duration"}
+        Dates count in days since 1970, and durations in days.
+    time_zone : str or None
+        The zone of the dates, if they have one. They then count in UTC.
+    """
 
     id: str = "id"
     time: str = "time"
     value: str = "value"
-    time_kind: Literal["number", "date", "duration"] = "number"
+    time_kind: TimeKind = "number"
+    time_zone: str | None = None
 
     def to_numbers(self, times: Any) -> Array:
-        """Turn one time or many, as the user writes them, into a 1-D array of numbers."""
-        return np.atleast_1d(np.asarray(times, dtype=float))
+        """Turn one time or many, as the user writes them, into a 1-D array of numbers.
+
+        Dates without a time zone are taken to lie in this axis's zone. A missing time, or one of
+        another kind than the axis's, raises ValueError.
+        """
+        if not pd.api.types.is_list_like(times):
+            times = np.atleast_1d(times)
+        column = Column("times", as_series(times, "times"), "position {}".format)
+        numbers, kind, zone = read_times(column)
+        column.check(np.isnan(numbers), "is missing; leave it out")
+        if kind == "date" and self.time_zone and not zone:
+            # Of an hour that the clocks repeat, take the first; of one they skip, the end.
+            local = Axes(time_kind="date").from_numbers(numbers)
+            summer = np.ones(len(local), dtype=bool)
+            return count_days(local.tz_localize(self.time_zone, summer, "shift_forward"))
+        if len(numbers):
+            self.check_same_kind(Axes(time_kind=kind, time_zone=zone))
+        return numbers
 
     def from_numbers(self, numbers: Array) -> Any:
-        """Turn numbers back into a 1-D array of the user's kind of time."""
+        """Turn numbers back into a 1-D array of the user's kind of time.
+
+        Dates are rounded to milliseconds, and durations to microseconds.
+        """
         if self.time_kind == "number":
             return numbers
-        days = pd.to_timedelta(numbers, unit="D").round("ms")
-        return days if self.time_kind == "duration" else pd.Timestamp(0) + days
+        seconds = np.atleast_1d(numbers) * 86_400.0
+        if self.time_kind == "duration":
+            return pd.TimedeltaIndex(np.rint(seconds * 1e6).astype("timedelta64[us]"))
+        dates = pd.DatetimeIndex(np.rint(seconds * 1e3).astype("datetime64[ms]")).as_unit("us")
+        return dates.tz_localize("UTC").tz_convert(self.time_zone) if self.time_zone else dates
+
+    def check_same_kind(self, new: "Axes") -> None:
+        """Raise ValueError unless the times of ``new`` count on the same scale as these."""
+        if new._kind_in_words != self._kind_in_words:
+            raise ValueError(
+                f"the times given are {new._kind_in_words}, but {self.time!r} holds "
+                f"{self._kind_in_words}; give {self._kind_in_words}"
+            )
+
+    @property
+    def _kind_in_words(self) -> str:
+        return f"{self.time_kind}s" + (" with a time zone" if self.time_zone else "")

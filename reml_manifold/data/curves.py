@@ -10,14 +10,19 @@ import pandas as pd
 
 from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.axes import Axes
+from reml_manifold.data.columns import Column, column_labels, match_label
+from reml_manifold.data.dates import read_times
+from reml_manifold.data.ids import group_rows, unique_ids
+from reml_manifold.data.ragged import gather, share_grid, to_offsets, to_positions
+from reml_manifold.data.wide import split_wide
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Curves:
     """Noisy measurements of many subjects over time.
 
-    Build one with :meth:`from_long`, :meth:`from_lists` or :meth:`from_wide`. Length and indexing
-    go by curve, so scikit-learn splits it by subject.
+    Build one with :meth:`from_long`, :meth:`from_lists` or :meth:`from_wide`, which check and copy
+    the data. Length and indexing go by curve, so scikit-learn splits it by subject.
 
     Attributes
     ----------
@@ -26,15 +31,18 @@ class Curves:
     offsets : ndarray
         Curve ``i`` is ``values[offsets[i]:offsets[i + 1]]``. It may be empty.
     values : ndarray
-        All measurements, finite, curve after curve.
+        All measurements, finite, curve after curve. On a grid they go by rising time, and
+        otherwise in the order given.
     stored_times : ndarray
         The time of each measurement or, where all curves share them, of the first curve's only.
     domain : tuple of float
-        The range of the times. A subset keeps its parent's.
+        The range of the times, or NaN twice if there are none. A subset keeps its parent's.
     axes : Axes
         The user's column names and kind of time.
     n_missing : int
-        How many missing cells were left out.
+        How many measurements were left out for want of a time or a value.
+    missing_counts : ndarray or None
+        The same for each curve, where any were.
     """
 
     ids: pd.Index
@@ -44,62 +52,170 @@ class Curves:
     domain: tuple[float, float]
     axes: Axes = field(default_factory=Axes)
     n_missing: int = 0
+    missing_counts: Indices | None = None
 
     @classmethod
     def from_long(
         cls, frame: Any, id: str = "id", time: str = "time", value: str = "value"
     ) -> "Curves":
-        """Take a table with one row for each measurement."""
-        codes, ids = pd.factorize(frame[id])
-        times, values = frame[time].to_numpy(float), frame[value].to_numpy(float)
-        return cls._from_rows(pd.Index(ids), codes, times, values, Axes(id, time, value))
+        """Take a table with one row for each measurement, in any order.
+
+        Parameters
+        ----------
+        frame : pandas or Polars data frame, or dict of columns
+            Rows without a time or a value are left out and counted.
+        id, time, value : str
+            The columns' names, in any case. Times are numbers, dates or durations.
+
+        Raises
+        ------
+        ValueError
+            Naming the column and the first row that cannot be read.
+        """
+        names = {"id": id, "time": time, "value": value}
+        columns = [Column.from_frame(frame, name, role) for role, name in names.items()]
+        if len({column.title for column in columns}) < 3:
+            raise ValueError(f"id=, time= and value= must name different columns, got {names}")
+        if len({len(column.cells) for column in columns}) > 1:
+            lengths = ", ".join(f"{len(column.cells)} in {column.title}" for column in columns)
+            raise ValueError(f"the columns must have the same number of rows, got {lengths}")
+        ids, offsets, order = group_rows(columns[0])
+        times, kind, zone = read_times(columns[1])
+        values = columns[2].numbers()
+        times, values = (a.copy() if order is None else a.take(order) for a in (times, values))
+        axes = Axes(str(id), str(time), str(value), kind, zone)
+        return cls._from_groups(ids, offsets, times, values, axes)
 
     @classmethod
     def from_lists(cls, times: Sequence[Any], values: Sequence[Any], ids: Any = None) -> "Curves":
-        """Take one array of times and one of values for each curve."""
-        codes = np.repeat(np.arange(len(times)), [len(curve) for curve in times])
-        ids = pd.RangeIndex(len(times)) if ids is None else pd.Index(ids)
-        flat = (np.concatenate(column).astype(float) for column in (times, values))
-        return cls._from_rows(ids, codes, next(flat), next(flat), Axes())
+        """Take one array of times and one of values for each curve.
+
+        Parameters
+        ----------
+        times, values : sequence of array-like
+            Of matching lengths. A pair of empty arrays is a subject with no visit.
+        ids : array-like, optional
+            One distinct id for each curve. The default numbers them from zero.
+        """
+        try:
+            counts, value_counts = ([len(part) for part in parts] for parts in (times, values))
+        except TypeError:
+            raise ValueError(
+                "times and values must hold an array for each curve; for a single curve, pass "
+                "[times] and [values], and for shared times use Curves.from_wide"
+            ) from None
+        if len(counts) != len(value_counts):
+            raise ValueError(
+                f"times has {len(counts)} curves but values has {len(value_counts)}; give both an "
+                f"array for each curve"
+            )
+        ids = unique_ids(ids, len(counts))
+        Column("ids", pd.Series(ids), "position {}".format).check(
+            np.not_equal(counts, value_counts),
+            "has times and values of different lengths; give a time for each value",
+        )
+        numbers, kind, zone = read_times(Column.from_parts("times", times, ids))
+        measured = Column.from_parts("values", values, ids).numbers()
+        axes = Axes(time_kind=kind, time_zone=zone)
+        return cls._from_groups(ids, to_offsets(counts), numbers.copy(), measured.copy(), axes)
 
     @classmethod
-    def from_wide(cls, matrix: Any, times: Any = None) -> "Curves":
-        """Take a row for each curve and a column for each time. NaN is a missed visit."""
-        matrix = np.array(matrix, dtype=float)
+    def from_wide(cls, matrix: Any, times: Any = None, ids: Any = None) -> "Curves":
+        """Take a row for each curve and a column for each time.
+
+        Parameters
+        ----------
+        matrix : array-like or data frame
+            NaN, or a masked cell, is a missed visit.
+        times : array-like, optional
+            The time of each column. The default is a frame's headers, or else 0, 1, 2, ….
+        ids : array-like, optional
+            The id of each row. The default is a frame's column ``id``, or else its index.
+        """
+        ids, time_column, matrix = split_wide(matrix, times, ids)
+        grid, kind, zone = read_times(time_column)
+        time_column.check(np.isnan(grid), "is missing; give every column a time")
+        axes = Axes(time_kind=kind, time_zone=zone)
+        if np.any(grid[1:] < grid[:-1]):
+            order = np.argsort(grid, kind="stable")
+            grid, matrix = grid[order], matrix.take(order, axis=1)
         n, m = matrix.shape
-        grid = np.arange(m, dtype=float) if times is None else np.array(times, dtype=float)
-        ids = pd.RangeIndex(n)
-        if np.isnan(matrix).any():
-            codes = np.repeat(np.arange(n), m)
-            return cls._from_rows(ids, codes, np.tile(grid, n), matrix.ravel(), Axes())
-        return cls(ids, np.arange(n + 1) * m, matrix.ravel(), grid, (grid.min(), grid.max()))
+        if matrix.size and not np.isnan(matrix.min()):
+            return cls._assemble(ids, np.arange(n + 1) * m, grid.copy(), matrix.ravel(), axes)
+        seen = ~np.isnan(matrix)
+        counts = np.count_nonzero(seen, axis=1)
+        used = seen.any(axis=0)
+        on_grid = np.all(counts == used.sum())
+        stored = grid[used] if on_grid else np.broadcast_to(grid, (n, m))[seen]
+        return cls._assemble(ids, to_offsets(counts), stored, matrix[seen], axes, m - counts)
 
     @classmethod
-    def _from_rows(
-        cls, ids: pd.Index, codes: Indices, times: Array, values: Array, axes: Axes
+    def _from_groups(
+        cls, ids: pd.Index, offsets: Indices, times: Array, values: Array, axes: Axes
     ) -> "Curves":
-        rows = np.flatnonzero(~(np.isnan(times) | np.isnan(values)))
-        rows = rows[np.argsort(codes[rows], kind="stable")]
-        offsets = np.append(0, np.bincount(codes[rows], minlength=len(ids)).cumsum())
-        times, n_missing = times[rows], len(times) - len(rows)
-        return cls(ids, offsets, values[rows], times, (times.min(), times.max()), axes, n_missing)
+        """Leave out missing measurements, and store shared times once."""
+        absent, missing = np.isnan(times) | np.isnan(values), None
+        if absent.any():
+            dropped = np.searchsorted(np.flatnonzero(absent), offsets)
+            offsets, missing = offsets - dropped, np.diff(dropped)
+            times, values = times[~absent], values[~absent]
+        if len(ids) > 1 and len(values) and np.all(np.diff(offsets) == offsets[1]):
+            times, values = share_grid(times.reshape(len(ids), -1), values.reshape(len(ids), -1))
+        return cls._assemble(ids, offsets, times, values, axes, missing)
+
+    @classmethod
+    def _assemble(
+        cls,
+        ids: pd.Index,
+        offsets: Indices,
+        times: Array,
+        values: Array,
+        axes: Axes,
+        missing: Indices | None = None,
+    ) -> "Curves":
+        domain = (float(times.min()), float(times.max())) if len(times) else (np.nan, np.nan)
+        return cls(ids, offsets, values, times, domain, axes, _total(missing), missing)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, key: Any) -> "Curves":
-        chosen = np.atleast_1d(np.arange(len(self))[key])
-        counts = self.counts[chosen]
-        offsets = np.append(0, counts.cumsum())
-        rows = np.repeat(self.offsets[chosen] - offsets[:-1], counts) + np.arange(offsets[-1])
-        times = self.stored_times if self.grid is not None else self.stored_times[rows]
+        """Choose curves by position, slice or mask. A slice shares its parent's memory."""
+        if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
+            key = key[0]  # as scikit-learn writes it
+        chosen: slice | Indices
+        rows: slice | Indices
+        if isinstance(key, slice) and key.step in (None, 1):
+            start, stop, _ = key.indices(len(self))
+            chosen = slice(start, max(start, stop))
+            rows = slice(self.offsets[start], self.offsets[chosen.stop])
+            offsets = self.offsets[start : chosen.stop + 1] - rows.start
+        else:
+            chosen = to_positions(key, len(self))
+            offsets, rows = gather(self.offsets, chosen)
+        missing = None if self.missing_counts is None else self.missing_counts[chosen]
+        on_grid = self.grid is not None and len(offsets) > 1
         return replace(
             self,
             ids=self.ids[chosen],
             offsets=offsets,
             values=self.values[rows],
-            stored_times=times,
+            stored_times=self.stored_times if on_grid else self.stored_times[rows],
+            n_missing=_total(missing),
+            missing_counts=missing,
         )
+
+    def __repr__(self) -> str:
+        facts = [f"{len(self):,} curves", f"{len(self.values):,} measurements"]
+        if self.grid is not None:
+            facts.append(f"a grid of {len(self.grid):,} times")
+        if len(self.values):
+            ends = self.axes.from_numbers(np.array(self.domain))
+            low, high = (f"{end:.10g}" if isinstance(end, float) else str(end) for end in ends)
+            facts.append(f"{self.axes.time} from {low} to {high}")
+        if self.n_missing:
+            facts.append(f"{self.n_missing:,} missing")
+        return f"Curves({', '.join(facts)})"
 
     @property
     def shape(self) -> tuple[int]:
@@ -129,6 +245,46 @@ class Curves:
         )
 
 
-def as_curves(data: Any) -> Curves:
-    """Take ``Curves``, or a data frame with the columns ``id``, ``time`` and ``value``."""
-    return data if isinstance(data, Curves) else Curves.from_long(data)
+def as_curves(data: Any, like: Axes | None = None) -> Curves:
+    """Take curves in any form that needs no further explanation.
+
+    Parameters
+    ----------
+    data : Curves, data frame, dict of columns, or scikit-fda's FDataGrid or FDataIrregular
+        A table has the columns ``id``, ``time`` and ``value``.
+    like : Axes, optional
+        A fitted model's axes. A table may then use their column names, and times of another
+        kind raise ValueError.
+    """
+    if isinstance(data, Curves):
+        curves = data
+    elif hasattr(data, "dim_codomain"):
+        curves = _from_scikit_fda(data)
+    else:
+        labels, axes = column_labels(data), like or Axes()
+        names = {"id": axes.id, "time": axes.time, "value": axes.value}
+        known = {role: name for role, name in names.items() if match_label(labels, name)}
+        curves = Curves.from_long(data, **known)
+    if like is not None and len(curves.values):
+        like.check_same_kind(curves.axes)
+    return curves
+
+
+def _from_scikit_fda(data: Any) -> Curves:
+    if (data.dim_domain, data.dim_codomain) != (1, 1):
+        raise ValueError(
+            f"curves have one value at each time, got {data.dim_codomain} values over "
+            f"{data.dim_domain} dimensions; choose one with .coordinates[k]"
+        )
+    names = data.sample_names
+    ids = None if None in names or len(set(names)) < len(names) else list(names)
+    if hasattr(data, "data_matrix"):
+        return Curves.from_wide(data.data_matrix[..., 0], data.grid_points[0], ids)
+    if not hasattr(data, "start_indices"):
+        raise ValueError(f"{type(data).__name__} holds no measurements; call .to_grid() first")
+    times, values = (np.split(a[:, 0], data.start_indices[1:]) for a in (data.points, data.values))
+    return Curves.from_lists(times, values, ids)
+
+
+def _total(counts: Indices | None) -> int:
+    return 0 if counts is None else int(counts.sum())

@@ -1,0 +1,53 @@
+"""Arithmetic on groups of rows that are stored end to end."""
+
+from typing import Any
+
+import numpy as np
+
+from reml_manifold.arrays import Array, Indices
+
+
+def gather(offsets: Indices, chosen: Indices) -> tuple[Indices, Indices]:
+    """The offsets of the ``chosen`` groups laid end to end, and the rows that fill them."""
+    starts = offsets[chosen]
+    counts = offsets[chosen + 1] - starts
+    gathered = to_offsets(counts)
+    rows = np.repeat(starts - gathered[:-1], counts)
+    rows += np.arange(len(rows))
+    return gathered, rows
+
+
+def to_offsets(counts: Any) -> Indices:
+    """Where groups of these sizes start, and where the last ends."""
+    return np.append(0, np.cumsum(counts, dtype=np.intp))
+
+
+def share_grid(times: Array, values: Array) -> tuple[Array, Array]:
+    """Flatten a row for each curve, keeping one row of times if all hold the same ones."""
+    grid = np.sort(times[0])
+    if np.array_equal(grid, np.sort(times[-1])):
+        if np.all(times == grid):
+            return grid, values.ravel()
+        order = np.argsort(times, axis=1, kind="stable")
+        if np.all(np.take_along_axis(times, order, axis=1) == grid):
+            return grid, np.take_along_axis(values, order, axis=1).ravel()
+    return times.ravel(), values.ravel()
+
+
+def to_positions(key: Any, n: int) -> Indices:
+    """The positions among ``n`` curves that an index picks, at the cost of the index alone."""
+    if isinstance(key, slice):
+        return np.arange(*key.indices(n))
+    chosen = np.atleast_1d(key)
+    if chosen.dtype == bool and chosen.shape == (n,):
+        return np.flatnonzero(chosen)
+    if chosen.ndim > 1 or (chosen.size and chosen.dtype.kind not in "iu"):
+        raise IndexError(
+            f"curves are chosen by positions, a slice or a mask of length {n}; "
+            f"to choose by id, use curves[curves.ids.isin(ids)]"
+        )
+    chosen = chosen.astype(np.intp)
+    outside = (chosen < -n) | (chosen >= n)
+    if outside.any():
+        raise IndexError(f"position {chosen[outside][0]} is out of range for {n} curves")
+    return np.where(chosen < 0, chosen + n, chosen)
