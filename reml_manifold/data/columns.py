@@ -81,11 +81,11 @@ class Column:
 
     def numbers(self) -> Array:
         """The cells as floats: finite, or NaN where missing. May share the user's memory."""
-        cells = self.cells
+        cells = self.cells.infer_objects() if self.cells.dtype == object else self.cells
         if cells.dtype.kind not in "fiub":
-            text = self.text()
-            cells = pd.to_numeric(text, errors="coerce")
-            self.check(cells.isna() & text.notna(), "is not a number; correct it or leave it empty")
+            cells = self.text()
+            unread = pd.to_numeric(cells, errors="coerce").isna() & cells.notna()
+            self.check(unread, "is not a number; correct it or leave it empty")
         blank = {} if isinstance(cells.dtype, np.dtype) else {"na_value": np.nan}
         numbers = cells.to_numpy(float, **blank)
         self.check(np.isinf(numbers), "is not finite; correct it or leave it empty")
@@ -104,7 +104,7 @@ def as_series(data: Any, title: str) -> pd.Series:
         data = data.to_numpy()
     if getattr(data, "ndim", 1) != 1:
         raise ValueError(f"{title} must have one dimension, got the shape {data.shape}")
-    return pd.Series(data, copy=False, dtype=None if np.size(data) else float)
+    return pd.Series(data, copy=False, dtype=None if len(data) else float)
 
 
 def column_labels(frame: Any) -> list[Any]:

@@ -197,7 +197,7 @@ class Curves:
         on_grid = self.grid is not None and len(offsets) > 1
         return replace(
             self,
-            ids=self.ids[chosen],
+            ids=self.ids[chosen] if isinstance(chosen, slice) else self.ids.take(chosen),
             offsets=offsets,
             values=self.values[rows],
             stored_times=self.stored_times if on_grid else self.stored_times[rows],

@@ -14,7 +14,7 @@ TimeKind = Literal["number", "date", "duration"]
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _YEAR_FIRST = r"\d{4}[-/.](?:0?[1-9]|1[0-2])[-/.]\d|\d{4}-(?:0[1-9]|1[0-2])$"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b,?(.*)"
-_NAMED_MONTH = rf"(?i:.*{_MONTH}.*\d{{4}}|\d{{4}}\W{_MONTH}|\d\d?\W?{_MONTH}\W?\d\d)"
+_NAMED_MONTH = rf"(?i:(?:.*[^a-z])?{_MONTH}.*\d{{4}}|\d{{4}}\W{_MONTH}|\d\d?\W?{_MONTH}\W?\d\d)"
 _OFFSET = r":\d\d(?:\.\d+)? ?(?:[AP]M ?)?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 DATE = re.compile(f"{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED_MONTH}")
 DURATION = re.compile(r"-?\d+ days?\b|-?\d+:\d\d:\d\d")
@@ -33,7 +33,8 @@ def read_times(column: Column) -> tuple[Array, TimeKind, str | None]:
 
 def count_days(dates: pd.DatetimeIndex) -> Array:
     """Days since 1970, in UTC where the dates have a time zone."""
-    return (dates.values - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+    naive = dates if dates.tz is None else dates.tz_convert(None)
+    return (naive.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
 
 
 def parse_times(column: Column, day_first: bool | None = None) -> pd.Series:

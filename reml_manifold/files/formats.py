@@ -2,11 +2,14 @@
 
 import csv
 import io
+import re
 import warnings
+import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, TextIO
 from zipfile import BadZipFile
 
 import charset_normalizer
@@ -16,17 +19,14 @@ from reml_manifold.data.columns import MISSING, match_label
 from reml_manifold.files.header import SAMPLE_ROWS, Header, has_names, id_label
 from reml_manifold.files.numerals import readings, shown_mark
 
-_SAMPLE_CHARACTERS = 2**21
-
 
 def read_text(
-    data: bytes, id: str | None, wanted: Collection[str], decimal: str | None, encoding: str | None
+    data: bytes, id: str | None, wanted: Sequence[str], decimal: str | None, encoding: str | None
 ) -> tuple[pd.DataFrame, str | None]:
     """Parse delimited text. Also return the decimal mark, if its first rows show one."""
     text = _decode(data, encoding)
-    top = io.StringIO(text[:_SAMPLE_CHARACTERS], newline="")
-    separator = max("\t;|,", key=lambda candidate: _regular_rows(top, candidate))
-    sample = list(_rows(top, separator))
+    separator = max("\t;|,", key=lambda candidate: _regular_rows(text, candidate))
+    sample = list(_rows(text, separator))
     header = Header.find(sample, wanted)
     ids = id_label(header.labels, id)
     as_text = [n for n, label in enumerate(header.labels) if label == ids]
@@ -35,15 +35,13 @@ def read_text(
     if mark is None and separator == "," and any("." in cell for cell in cells):
         mark = "."
 
-    for _ in islice(_rows(top, separator), header.start):
-        pass
-    body = text[top.tell() :].encode()
-    del text
-    in_doubt = mark is None and separator != "," and b"." in body
+    # Where no number shows the mark, 1.234 must stay text until the whole column has been seen.
+    in_doubt = mark is None and separator != "," and b"." in data
+    list(islice(_rows(text, separator), header.start))
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         try:
             frame = pd.read_csv(
-                io.BytesIO(body),
+                text,
                 sep=separator,
                 names=range(len(header.names)),
                 dtype=str if in_doubt else dict.fromkeys(as_text, str),
@@ -61,26 +59,26 @@ def read_text(
     return _label(frame, header), mark
 
 
-def read_workbook(data: bytes, wanted: Collection[str], sheet: str | None) -> pd.DataFrame:
+def read_workbook(data: bytes, wanted: Sequence[str], sheet: str | None) -> pd.DataFrame:
     """Parse the sheet named, or else the only one that holds a table or the wanted names."""
     try:
         book = pd.ExcelFile(io.BytesIO(data), engine="openpyxl")
-    except (BadZipFile, KeyError, OSError):
+    except (BadZipFile, KeyError, OSError, SyntaxError, zlib.error):
         raise ValueError(
             "this is not an intact .xlsx workbook; save it as one, or as CSV"
         ) from None
     with book:
-        options: dict[str, Any] = {"header": None, "dtype": object, "na_filter": False}
+        parse = partial(pd.read_excel, book, header=None, dtype=object, na_filter=False)
         names = book.sheet_names if sheet is None else [match_label(book.sheet_names, sheet)]
         if None in names:
             raise ValueError(f"no sheet {sheet!r}; set sheet= to one of {book.sheet_names}")
-        tops = {name: book.parse(name, nrows=SAMPLE_ROWS, **options).to_numpy() for name in names}
+        tops = {name: parse(name, nrows=SAMPLE_ROWS).to_numpy() for name in names}
         named = [name for name in names if any(has_names(row, wanted) for row in tops[name])]
         chosen = named or [name for name in names if min(tops[name].shape) > 1] or names[:1]
         if len(chosen) > 1:
             raise ValueError(f"several sheets hold tables; set sheet= to one of {chosen}")
         header = Header.find(tops[chosen[0]].tolist(), wanted)
-        frame = book.parse(chosen[0], **options).iloc[header.start :]
+        frame = parse(chosen[0]).iloc[header.start :]
     header = Header(header.names + [""] * (frame.shape[1] - len(header.names)), header.start)
     return _label(frame.mask(frame.isin(MISSING)).infer_objects(), header)
 
@@ -93,26 +91,32 @@ def read_parquet(path: Any) -> pd.DataFrame:
     return _label(frame, Header([str(label).strip() for label in frame.columns], 0))
 
 
-def _decode(data: bytes, encoding: str | None) -> str:
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1).best()
+def _decode(data: bytes, encoding: str | None) -> TextIO:
+    encodings = (
+        [re.sub("(?i)[-_]sig$", "", encoding)] if encoding else ["utf_8", "utf_16", "cp1252"]
+    )
+    # A table is not prose, so next to none of it is scored: the first encoding that fits wins.
+    match = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=4, threshold=100, cp_isolation=encodings
+    ).best()
     if match is None:
         raise ValueError(f"this is not text in {' or '.join(encodings)}; set encoding=")
-    return str(match).replace("\0", "")
+    codec = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    return io.TextIOWrapper(io.BytesIO(data), codec, newline="")
 
 
-def _rows(top: io.StringIO, separator: str) -> Iterator[list[str]]:
-    top.seek(0)
-    reader = csv.reader(iter(top.readline, ""), delimiter=separator, skipinitialspace=True)
+def _rows(text: TextIO, separator: str) -> Iterator[list[str]]:
+    text.seek(0)
+    reader = csv.reader(iter(text.readline, ""), delimiter=separator, skipinitialspace=True)
     try:
         yield from islice(reader, SAMPLE_ROWS)
     except csv.Error:  # a quote that never closes: the rows before it are the sample
         return
 
 
-def _regular_rows(top: io.StringIO, separator: str) -> int:
+def _regular_rows(text: TextIO, separator: str) -> int:
     """How many rows the separator splits into the same number of cells."""
-    widths = Counter(len(row) for row in _rows(top, separator) if len(row) > 1)
+    widths = Counter(len(row) for row in _rows(text, separator) if len(row) > 1)
     return max(widths.values(), default=0)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from reml_manifold.data.columns import fold, match_label, require_label
 from reml_manifold.data.dates import DATE
 
 SAMPLE_ROWS = 200
+_QUANTITY = re.compile(r"(?<![\w^])\d")  # not the 2 of m2 or m^2
 _NUMBER = re.compile(r"[-+−]?[.,]?\d")
 
 
@@ -21,22 +22,24 @@ class Header:
     start: int
 
     @classmethod
-    def find(cls, sample: Sequence[Sequence[Any]], wanted: Collection[str]) -> "Header":
+    def find(cls, sample: Sequence[Sequence[Any]], wanted: Sequence[str]) -> "Header":
         """Look among the first rows, past titles and comments, and skip a row of units.
 
-        The header is the first row with all the ``wanted`` names, or else the first that spans
-        the columns in use. Its first cell may be empty, as above row names.
+        The header is the first row with all the ``wanted`` names, of which the ids' comes first.
+        Failing that, it is a row that spans the columns in use: the first with the ids' name, or
+        else the first.
         """
         width = max(map(len, sample), default=0)
         rows = [[str(cell).strip() for cell in row] + [""] * (width - len(row)) for row in sample]
         top = next((n for n, row in enumerate(rows) if has_names(row, wanted)), None)
-        top = _first_spanning_row(rows) if top is None else top
-        names, below = rows[top], rows[top + 1] if top + 1 < len(rows) else [""]
+        if top is None:
+            spanning = _spanning_rows(rows)
+            top = next((n for n in spanning if has_names(rows[n], wanted[:1])), spanning[0])
+        names, below = rows[top], rows[top + 1] if top + 1 < len(rows) else [""] * width
         names[0] = names[0].removeprefix("# ")
-        units = [cell for cell in below if cell]
-        has_units = units and not any(re.search(r"(?<![^\W\d])(?<!\^)\d", cell) for cell in units)
-        has_units = has_units and (not below[0] or all(cell[0] in "([" for cell in units))
-        return cls(names, top + 1 + bool(has_units))
+        ids = next((n for n, name in enumerate(names) if has_names([name], wanted[:1])), 0)
+        has_units = below[ids][:1] in "([" and not any(map(_QUANTITY.search, below))
+        return cls(names, top + 1 + has_units)
 
     @property
     def labels(self) -> list[str]:
@@ -44,7 +47,7 @@ class Header:
         return [name or f"(column {n + 1})" for n, name in enumerate(self.names)]
 
 
-def has_names(row: Sequence[Any], wanted: Collection[str]) -> bool:
+def has_names(row: Sequence[Any], wanted: Sequence[str]) -> bool:
     """Whether the row holds every wanted name."""
     return bool(wanted) and set(map(fold, wanted)) <= {fold(c).removeprefix("# ") for c in row}
 
@@ -70,13 +73,14 @@ def id_label(labels: Sequence[str], id: str | None) -> str | None:
     return None
 
 
-def _first_spanning_row(rows: list[list[str]]) -> int:
+def _spanning_rows(rows: list[list[str]]) -> list[int]:
+    """The rows that fill the usual columns, but for a corner above row names and one gap."""
     filled = {n: {c for c, cell in enumerate(row) if cell} for n, row in enumerate(rows)}
     filled = {n: cs for n, cs in filled.items() if len(cs) > 1 and not rows[n][0].startswith("#")}
     if not filled:
-        raise ValueError("found no table; expected a header and at least two columns")
+        raise ValueError("found no table; separate the columns by commas, semicolons or tabs")
     uses = Counter(column for columns in filled.values() for column in columns)
     usual = {column for column, count in uses.items() if 2 * count > len(filled)} - {min(uses)}
     widest = max(map(len, filled.values()))
-    spanning = (n for n, cs in filled.items() if usual <= cs and 2 * len(cs) > widest)
-    return next(spanning, min(filled))
+    wide = {n: cs for n, cs in filled.items() if 2 * len(cs) > widest}
+    return [n for n, cs in wide.items() if len(usual - cs) <= (len(cs) > 2)] or list(wide)

@@ -14,9 +14,10 @@ from reml_manifold.data.curves import Curves
 from reml_manifold.data.dates import parse_times, read_times
 from reml_manifold.data.ids import unique_ids
 from reml_manifold.files.header import id_label, is_time
-from reml_manifold.files.numerals import readings
+from reml_manifold.files.numerals import convert_numbers
 from reml_manifold.files.tables import blaming, read_table
 
+_SERIAL_1990, _SERIAL_2040 = 32_874, 51_136
 _STEM_AND_TIME = re.compile(r"(\D+?)[ _.]?(\d+(?:\.\d+)?)")
 
 
@@ -123,10 +124,10 @@ def _from_wide(
     label = id_label(list(table.columns), id)
     labels = [other for other in table.columns if other != label]
     headers = _time_headers(labels)
-    text = pd.Series(list(headers.values()), dtype=object)
-    numbers = readings(text)
-    numbers = numbers[decimal or ("," if numbers["."].isna().any() else ".")]
-    header = Column("the header", text.mask(numbers.notna(), numbers), "time {}".format)
+    times = pd.DataFrame({"header": headers.values()})
+    usual_mark = None if "," in "".join(headers) else "."
+    convert_numbers(times, ["header"], decimal, table.attrs["decimal"] or usual_mark)
+    header = Column("the header", times["header"], lambda n: f"time {n + 1}")
     header = replace(header, cells=_parse_times(header, day_first))
     steps = np.diff(read_times(header)[0])
     if not declared and (label is None or not (np.all(steps > 0) or np.all(steps < 0))):
@@ -163,7 +164,16 @@ def _time_headers(labels: list[str]) -> dict[str, str]:
 def _parse_times(column: Column, day_first: bool | None) -> pd.Series:
     """As ``parse_times``, and read numbers as dates if every one is a date like 20240131."""
     cells = parse_times(column, day_first)
-    if cells.dtype.kind in "fiu" and cells.count() and 19e6 < cells.min() <= cells.max() < 21e6:
+    if cells.dtype.kind not in "fiu" or not cells.count():
+        return cells
+    low, high = cells.min(), cells.max()
+    if low >= _SERIAL_1990 and high < _SERIAL_2040:
+        warnings.warn(
+            f"{column.title}: the times look like a spreadsheet's serial dates, and are read as "
+            f"plain numbers; if they are dates, format them so",
+            stacklevel=3,
+        )
+    if low > 19e6 and high < 21e6:
         parts = {"year": cells // 10_000, "month": cells // 100 % 100, "day": cells % 100}
         dates = pd.to_datetime(parts, errors="coerce")
         if dates.count() == cells.count() and not (cells % 1).any():

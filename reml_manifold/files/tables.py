@@ -1,6 +1,7 @@
 """A file as a tidy data frame: ids as text, numbers as numbers, and only the rows of data."""
 
 import re
+import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -50,6 +51,7 @@ def read_table(
     -------
     pandas.DataFrame
         Indexed by row number, as a spreadsheet counts. The ids are categorical.
+        ``attrs["decimal"]`` is the decimal mark of a text file, where it is known.
 
     Raises
     ------
@@ -68,11 +70,14 @@ def read_table(
         if clashes := [label for label in repeated if label in needed]:
             raise ValueError(f"the header has {clashes[0]!r} twice; rename or remove one")
         frame = _drop_empty_rows(frame)
+        if frame.empty:
+            raise ValueError("there are no rows of data below the header")
         _refuse_overflow(frame)
         ids = id_label(list(frame.columns), id)
         convert_numbers(frame, [label for label in needed if label != ids], decimal, mark)
         if ids is not None:
             frame[ids] = _text_ids(Column(f"column {ids!r}", frame[ids]))
+        frame.attrs["decimal"] = mark
         return frame
 
 
@@ -137,11 +142,25 @@ def _text_ids(column: Column) -> pd.Categorical:
     codes, distinct = pd.factorize(column.cells)
     text = pd.Series(distinct).astype(str)
     if distinct.dtype.kind not in "iu" and not text.str.isdigit().all():
+        text = text.str.replace("\0", "").str.replace("\xa0", " ")
         text = Column("", text).text().str.normalize("NFC")
         merged, spellings = pd.factorize(text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True))
         codes, text = np.append(merged, -1)[codes], pd.Series(spellings)
+        _warn_of_lookalikes(column.title, text)
     column.check(codes < 0, "is empty or marks a missing value; give the row an id or remove it")
     for code in {*codes[:1], *codes[-5:]}:
         if _TOTAL.match(text[code]):
             column.check(codes == code, "looks like a totals row; remove it, or rename the subject")
     return pd.Categorical.from_codes(codes, text, validate=False)
+
+
+def _warn_of_lookalikes(title: str, ids: pd.Series) -> None:
+    """``Ann``, ``ANN`` and ``Ann.`` stay three subjects, but are more likely a slip."""
+    keys = ids.str.normalize("NFKC").str.lower().str.rstrip(".,;")
+    if (repeated := keys.duplicated()).any():
+        alike = ids[keys == keys[repeated].iloc[0]].tolist()
+        warnings.warn(
+            f"{title}: the ids {alike} count as different subjects; if they are one, spell it "
+            f"one way",
+            stacklevel=4,
+        )
