@@ -111,6 +111,8 @@ def column_labels(frame: Any) -> list[Any]:
     """The column names of a data frame or a dict of columns."""
     if isinstance(frame, Mapping):
         return list(frame)
+    if hasattr(type(frame), "collect"):
+        raise ValueError("expected a table in memory, got a lazy one; call .collect() first")
     if not hasattr(frame, "columns"):
         raise ValueError(
             f"expected curves or a table with a row for each measurement, got "

@@ -95,7 +95,8 @@ class Curves:
         times, values : sequence of array-like
             Of matching lengths. A pair of empty arrays is a subject with no visit.
         ids : array-like, optional
-            One distinct id for each curve. The default numbers them from zero.
+            One distinct id for each curve. The default is the index of ``times``, if that is a
+            Series, or else 0, 1, 2, ….
         """
         try:
             counts, value_counts = ([len(part) for part in parts] for parts in (times, values))
@@ -109,6 +110,8 @@ class Curves:
                 f"times has {len(counts)} curves but values has {len(value_counts)}; give both an "
                 f"array for each curve"
             )
+        if ids is None and isinstance(times, pd.Series):
+            ids = times.index.to_flat_index()
         ids = unique_ids(ids, len(counts))
         Column("ids", pd.Series(ids), "position {}".format).check(
             np.not_equal(counts, value_counts),

@@ -46,6 +46,8 @@ def parse_times(column: Column, day_first: bool | None = None) -> pd.Series:
         cells = cells.infer_objects()
     if cells.dtype.kind in "fiubmM":
         return cells
+    if (dates := _uniform_iso_dates(cells)) is not None:
+        return dates
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     text = Column(column.title, pd.Series(distinct)).text()
     first = next(iter(text.dropna()), "")
@@ -69,6 +71,17 @@ def parse_times(column: Column, day_first: bool | None = None) -> pd.Series:
         return cells
     column.check((parsed.isna() & text.notna()).to_numpy()[codes], complaint)
     return pd.Series(parsed.array.take(codes), index=cells.index)
+
+
+def _uniform_iso_dates(cells: pd.Series) -> pd.Series | None:
+    """The dates, quickly, where a program wrote them all in one ISO 8601 form."""
+    first = cells.iloc[0] if len(cells) else None
+    if not isinstance(first, str) or not re.match(_YEAR_FIRST, first):
+        return None
+    dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
+    if dates.hasnans or (cells.str.len() != len(first)).any():
+        return None
+    return dates if re.search(_OFFSET, first) else dates.dt.tz_localize(None)
 
 
 def _readings(text: pd.Series, day_first: bool | None) -> list[pd.Series]:

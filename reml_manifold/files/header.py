@@ -38,7 +38,7 @@ class Header:
         names, below = rows[top], rows[top + 1] if top + 1 < len(rows) else [""] * width
         names[0] = names[0].removeprefix("# ")
         ids = next((n for n, name in enumerate(names) if has_names([name], wanted[:1])), 0)
-        has_units = below[ids][:1] in "([" and not any(map(_QUANTITY.search, below))
+        has_units = not below[ids] and not any(map(_QUANTITY.search, below))
         return cls(names, top + 1 + has_units)
 
     @property

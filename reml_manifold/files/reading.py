@@ -18,6 +18,10 @@ from reml_manifold.files.numerals import convert_numbers
 from reml_manifold.files.tables import blaming, read_table
 
 _SERIAL_1990, _SERIAL_2040 = 32_874, 51_136
+_ID_NAME = re.compile(
+    r"\(column \d+\)|\D*(id|subj|patient|participant|person|name|sample|curve|station|index)\D*",
+    re.IGNORECASE,
+)
 _STEM_AND_TIME = re.compile(r"(\D+?)[ _.]?(\d+(?:\.\d+)?)")
 
 
@@ -130,10 +134,11 @@ def _from_wide(
     header = Column("the header", times["header"], lambda n: f"time {n + 1}")
     header = replace(header, cells=_parse_times(header, day_first))
     steps = np.diff(read_times(header)[0])
-    if not declared and (label is None or not (np.all(steps > 0) or np.all(steps < 0))):
+    names_ids = label is not None and (id or _ID_NAME.fullmatch(label))
+    if not declared and not (names_ids and (np.all(steps > 0) or np.all(steps < 0))):
         raise ValueError(
-            f"the first row {labels[:4]} may be data or a wide table's header; add a header, name "
-            f"the ids with id=, or set layout='wide'"
+            f"the first row {list(table.columns[:4])} may be data or a wide table's header; add a "
+            f"header, name the ids with id=, or set layout='wide'"
         )
     unused = [other for other in labels if other not in headers]
     if label is None and unused:

@@ -77,6 +77,8 @@ def test_bad_column_names_are_explained():
         Curves.from_long(COLUMNS | {"TIME": [0] * 4}, time="Time")
     with pytest.raises(ValueError, match="from_wide for a matrix"):
         as_curves(np.ones((3, 3)))
+    with pytest.raises(ValueError, match="collect"):
+        as_curves(pl.LazyFrame(COLUMNS))
 
 
 def test_curves_share_no_memory_with_read_only_input():
@@ -119,6 +121,11 @@ def test_equal_counts_alone_make_no_grid():
     curves = Curves.from_lists([[0, 1], [2, 0], [1, 0]], [[1, 2], [3, 4], [5, 6]])
     assert curves.grid is None
     assert contents(curves) == {0: [(0, 1), (1, 2)], 1: [(2, 3), (0, 4)], 2: [(1, 5), (0, 6)]}
+
+
+def test_series_of_lists_lend_their_index():
+    lists = pd.DataFrame(COLUMNS).groupby("id").agg(list)
+    assert contents(Curves.from_lists(lists.time, lists.value)) == EXPECTED
 
 
 def test_lists_keep_replicates_and_empty_curves():

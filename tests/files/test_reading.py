@@ -72,6 +72,7 @@ def test_variants_give_the_clean_files_data(save, content):
         ("id;time;value\n1;2;1.234\n", "row 2: '1.234' could hold a decimal mark.*decimal="),
         ('id,time,value\n1,2,"1,234"\n', "row 2: '1,234' could hold a decimal mark"),
         ("1,0.5,2.5\n2,0.7,3.5\n", "may be data or a wide table's header"),
+        ("Ann,81.3,88.7\nBob,76.2,90.4\n", "may be data or a wide table's header"),
         ("id,0,1\na,1,2\na,3,4\n", "column 'id', row 3: 'a' is repeated"),
         ("id,0,1\na,1,2\nb,3,x\n", "column '1', row 3: 'x' is not a number"),
         (b"PK\x03\x04 cut short", "not an intact .xlsx"),
