@@ -17,6 +17,20 @@ _MODULES = {
     "Truth": "data.simulation",
     "simulate": "data.simulation",
     "simulate_matrix": "data.simulation",
+    "FunctionalRegression": "estimators.regression",
+    "sparse_problem": "problems.builders",
+    "dense_problem": "problems.builders",
+    "matrix_problem": "problems.builders",
+    "RemlProblem": "problems.problem",
+    "CanonicalStiefel": "problems.canonical",
+    "Newton": "optimizers.newton",
+    "ScoreNewton": "optimizers.score_newton",
+    "TrustRegions": "optimizers.stock",
+    "ConjugateGradient": "optimizers.stock",
+    "Result": "optimizers.base",
+    "compare": "optimizers.comparison",
+    "FunctionalPCA": "estimators.fpca",
+    "load": "estimators.storage",
 }
 
 __all__ = list(_MODULES)

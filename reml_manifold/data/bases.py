@@ -47,6 +47,10 @@ class Basis(ABC):
         _, scales, directions = np.linalg.svd(root, full_matrices=False)
         return (scales[:, None] * directions)[scales > 1e-11 * scales[0]]
 
+    def refined(self, least: int) -> "Basis":
+        """A basis of this kind that contains this one, with ``least`` functions or more."""
+        return make_basis(self.name, max(self.size, least))
+
     def overlap(self, other: "Basis") -> Array:
         """The matrix that carries coefficients in ``other`` to those of their projection here."""
         nodes, weights = max(self, other, key=lambda basis: basis.size).quadrature
@@ -81,6 +85,11 @@ class BSplineBasis(Basis):
     def quadrature(self) -> tuple[Array, Array]:
         """Nodes and weights that integrate products of the functions to rounding error."""
         return gauss_rule(self._breaks, 4)
+
+    def refined(self, least: int) -> Basis:
+        """A basis of this kind that contains this one, with ``least`` functions or more."""
+        pieces = len(self._breaks) - 1
+        return make_basis(self.name, 3 + pieces * max(1, -((3 - least) // pieces)))
 
 
 class FourierBasis(Basis):

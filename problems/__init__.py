@@ -1,0 +1,1 @@
+"""Benchmark problems with known answers, and the experiments and timings on them."""

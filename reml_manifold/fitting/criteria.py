@@ -1,0 +1,47 @@
+"""Scores that compare models. Each is on the scale of the summed negative log-likelihood."""
+
+import numpy as np
+
+from reml_manifold.fitting.fit import Fit
+from reml_manifold.losses.likelihood import BlockLikelihood
+
+# One step cannot say what happens as a curve's leverage nears 1, so it is capped here.
+_MOST_LEVERAGE = 0.7
+
+
+def leave_one_out(fit: Fit) -> float:
+    """The sum of each curve's loss under the fit to all the others, without refitting.
+
+    Leaving out a curve moves the estimate by δ = H⁻¹g, which adds s = gᵀδ to its loss at first
+    order, and q beyond it: that is measured by evaluating the loss at θ + δ. But the curve's own
+    curvature leaves H too. Its share, the leverage h = 2q/s, stretches the step by 1/(1 − h). To
+    second order this is the score of Peng and Paul. The stretch is what exposes components that
+    rest on a few curves.
+    """
+    total = fit.evaluation.loss
+    for block in fit.objective.loss.blocks:
+        state = BlockLikelihood(block, fit.parameters)
+        gradients = state.curve_gradients()
+        steps = fit.curvature.solve(gradients)
+        first = np.einsum("pn,pn->n", gradients, steps).clip(1e-300)
+        with np.errstate(all="ignore"):
+            second = (state.curve_losses_after(steps) - state.curve_losses() - first).clip(0)
+            stretch = 1 / (1 - (2 * second / first).clip(max=_MOST_LEVERAGE))
+            total += first @ stretch + second @ stretch**2
+    return total if np.isfinite(total) else np.inf
+
+
+def akaike(fit: Fit) -> float:
+    """What :func:`leave_one_out` tends to with many curves, at no cost for each curve."""
+    return fit.evaluation.loss + degrees_of_freedom(fit)
+
+
+def schwarz(fit: Fit) -> float:
+    """Half the Bayesian information criterion, counting curves as the observations."""
+    return fit.evaluation.loss + degrees_of_freedom(fit) * np.log(fit.objective.loss.n_curves) / 2
+
+
+def degrees_of_freedom(fit: Fit) -> float:
+    """The number of free parameters, less what the penalty takes."""
+    penalised = len(fit.objective.roughness_root) * len(fit.parameters.rows)
+    return len(fit.curvature.chart.gradient) - penalised + fit.penalised_freedom.sum()

@@ -1,0 +1,128 @@
+"""One model solved: at given penalty weights, or with weights learnt from the data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from reml_manifold.arrays import Array
+from reml_manifold.losses.objective import Evaluation, Objective, Smoothing
+from reml_manifold.losses.parameters import Parameters
+from reml_manifold.optimizers.base import Result
+from reml_manifold.optimizers.names import SOLVERS
+from reml_manifold.problems.curvature import Curvature
+from reml_manifold.problems.problem import RemlProblem
+from reml_manifold.problems.starts import curve_start
+
+ROUGH = 0.02
+"""A tolerance on the summed loss that is enough to compare models."""
+VERY_ROUGH = 0.5
+"""One that is enough for a start."""
+
+_MOST_UPDATES = 12
+_MOST_STEPS = 200
+_MOST_PILOT_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Where a solver stopped, and the objective there."""
+
+    problem: RemlProblem
+    result: Result
+    evaluation: Evaluation
+    tolerance: float
+
+    @property
+    def parameters(self) -> Parameters:
+        """θ."""
+        return self.evaluation.parameters
+
+    @property
+    def objective(self) -> Objective:
+        """What was minimised."""
+        return self.evaluation.objective
+
+    @cached_property
+    def curvature(self) -> Curvature:
+        """The inverse Hessian."""
+        return Curvature(self.problem.chart_of(self.evaluation))
+
+    @cached_property
+    def penalised_freedom(self) -> Array:
+        """For each row of θ, the degrees of freedom that it keeps in the penalised directions."""
+        weights = self.objective.smoothing.by_row(self.parameters)
+        shrunk = weights * self.curvature.roughness_variance() if weights.any() else weights
+        return (len(self.objective.roughness_root) - shrunk).clip(0)
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Solves objectives with the solver of that name, calling ``tick`` at each iteration."""
+
+    solver: str = "newton"
+    tick: Callable[[], Any] = tuple
+
+    def solve(self, objective: Objective, start: Parameters, tolerance: float = ROUGH) -> Fit:
+        """Minimise until the summed loss is within about ``tolerance`` of its optimum."""
+        problem = RemlProblem(objective, start.rank, curve_start)
+        return self._run(problem, problem.point(start), tolerance)
+
+    def resume(self, fit: Fit, tolerance: float = ROUGH) -> Fit:
+        """Go on from where a fit stopped."""
+        return self._run(fit.problem, fit.result.point, tolerance)
+
+    def finish(self, fit: Fit) -> Fit:
+        """Converge as far as is worth it, or as far as rounding error allows."""
+        loss = fit.objective.loss
+        fit = self.resume(fit, loss.n_curves * (1e-8 if loss.makes_passes else 1e-12))
+        return fit if fit.result.converged else self.resume(fit, ROUGH / 10)
+
+    def solve_and_smooth(self, objective: Objective, start: Parameters, tolerance: float) -> Fit:
+        """Alternate solving with Fellner–Schall updates of the weights, from the objective's own.
+
+        The penalty is a Gaussian prior, and each update, η ← freedom / roughness, climbs the
+        Laplace approximation to the marginal likelihood, until its slope in log η is near zero.
+        """
+        fit = self.solve(objective, start, max(VERY_ROUGH, tolerance))
+        for _ in range(_MOST_UPDATES):
+            weights = np.array(fit.objective.smoothing)
+            freedom = _by_weight(fit.penalised_freedom, start.rank)
+            penalty = weights * _by_weight(fit.evaluation.roughness, start.rank)
+            if not fit.result.converged or np.all(np.abs(freedom - penalty) < 0.5 + 0.03 * freedom):
+                break
+            change = (freedom + 1e-3) / (penalty + 1e-3)
+            fit.problem.set_smoothing(Smoothing(*(weights * change.clip(0.01, 100)).tolist()))
+            fit = self.resume(fit, max(VERY_ROUGH / 10, tolerance))
+        return self.resume(fit, tolerance) if fit.tolerance > tolerance else fit
+
+    def _run(self, problem: RemlProblem, point: list[Array], tolerance: float) -> Fit:
+        objective = problem.objective
+        decrease = tolerance / objective.loss.n_curves
+        options: dict[str, Any] = {"min_gradient_norm": max(np.sqrt(decrease) / 10, 1e-6)}
+        if self.solver == "newton":
+            steps = _MOST_STEPS if objective.pilot is None else _MOST_PILOT_STEPS
+            options = {"min_decrease": decrease, "min_gradient_norm": 0, "max_iterations": steps}
+        optimizer = SOLVERS[self.solver](callback=lambda *_: self.tick() and False, **options)
+        result = optimizer.run(problem, initial_point=point)
+        if objective.pilot is not None and not result.converged:
+            # The subsample's curvature has misled the solver, so use that of all the curves.
+            exact = RemlProblem(replace(objective, pilot=None), problem.n_components, curve_start)
+            return self._run(exact, result.point, tolerance)
+        return Fit(problem, result, problem.evaluation(result.point), tolerance)
+
+
+def with_first_weights(objective: Objective, start: Parameters, most: Smoothing) -> Objective:
+    """Set weights that leave ``start`` about as rough as it is, up to ``most``."""
+    root = objective.roughness_root
+    roughness = _by_weight(np.square(start.rows @ root.T).sum(axis=1), start.rank)
+    freedom = _by_weight(np.full(len(start.rows), len(root)), start.rank)
+    return replace(
+        objective, smoothing=Smoothing(*np.minimum(freedom / (roughness + 1e-9), most).tolist())
+    )
+
+
+def _by_weight(by_row: Array, rank: int) -> Array:
+    return np.array([by_row[:rank].sum(), by_row[rank:].sum()])

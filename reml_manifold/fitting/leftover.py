@@ -1,0 +1,72 @@
+"""How much of the estimated noise is really variation in the curves that the model left out.
+
+Curves of infinite rank have a tail of small, rough components that no sample can estimate one by
+one. The fit counts them as noise. That is harmless for measurements, but a band for the true
+curve must hold them, and an interval for the noise must not. Their total shows in the residuals
+of nearby visits, which it correlates and true noise does not.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from reml_manifold.arrays import Array
+from reml_manifold.data.bases import Basis
+from reml_manifold.data.curves import Curves
+from reml_manifold.data.scaling import Scaling
+from reml_manifold.fitting.neighbours import in_basis
+from reml_manifold.losses.likelihood import BlockLikelihood
+from reml_manifold.losses.parameters import Parameters
+from reml_manifold.losses.stacks import product, transpose
+from reml_manifold.losses.totals import stored_loss
+
+_TAIL_FUNCTIONS = 16
+# The tail's eigenvalues are taken to fall as this power of their index, as for Brownian motion.
+_DECAY = 2.0
+
+
+class Leftover(NamedTuple):
+    """The tail's variance, and the change in log σ² once it is modelled with its variance."""
+
+    variance: float
+    noise_change: float
+    noise_change_variance: float
+
+
+def estimate_leftover(
+    curves: Curves, basis: Basis, scaling: Scaling, parameters: Parameters
+) -> Leftover:
+    """One scoring step in the tail's variance and the noise, from a tail of zero."""
+    rank = parameters.rank
+    fine = basis.refined(rank + _TAIL_FUNCTIONS + 4)
+    parameters = in_basis(parameters, basis, fine)
+    outside = np.linalg.svd(parameters.factor)[2][rank:]
+    nodes, weights = fine.quadrature
+    slopes = fine(nodes, derivative=1) @ outside.T
+    smoothest = np.linalg.eigh((slopes.T * weights) @ slopes)[1].T[:_TAIL_FUNCTIONS] @ outside
+    shares = (rank + 1.0 + np.arange(len(smoothest))) ** -_DECAY
+    tail = np.sqrt(shares / shares.sum())[:, None] * smoothest
+    total = stored_loss(curves, fine, scaling).at(parameters)
+    score, own, shared = total(partial(_tail_terms, tail))
+    noise = total(BlockLikelihood.information).noise
+    own_given_noise = own - shared**2 / noise
+    if not own_given_noise > 1e-6 * own:  # No two visits are close enough to tell the two apart.
+        return Leftover(0.0, 0.0, 0.0)
+    variance = float(np.clip(score / own_given_noise, 0, np.exp(parameters.log_noise)))
+    slope = shared / noise
+    return Leftover(variance, -slope * variance, slope**2 / own_given_noise)
+
+
+def _tail_terms(tail: Array, state: BlockLikelihood) -> tuple[float, float, float]:
+    """The score of the tail's variance, its information, and that shared with log σ²."""
+    block = state.block
+    T = (tail @ block.flat_design.T).reshape(len(tail), *block.design.shape[:2])
+    solved = (T - product(product(T, transpose(state.J)), state.U)) / state.noise
+    inner = product(T, transpose(solved))
+    seen = np.square(product(T, transpose(state.alpha))).sum()
+    return (
+        (seen - np.einsum("iin->n", inner) @ block.weight) / 2,
+        np.einsum("ijn,ijn->n", inner, inner) @ block.weight / 2,
+        state.noise * np.einsum("imn,imn->n", solved, solved) @ block.weight / 2,
+    )

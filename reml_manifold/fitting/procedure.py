@@ -1,0 +1,48 @@
+"""The whole fit: choose a model on few curves, then carry it to all of them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from reml_manifold.fitting import ladder
+from reml_manifold.fitting.fit import Fit, Fitter
+from reml_manifold.fitting.search import Search
+from reml_manifold.fitting.stages import Stage
+
+
+class Outcome(NamedTuple):
+    """The final fit, and a record of each candidate."""
+
+    fit: Fit
+    candidates: list[dict[str, Any]]
+
+
+def fit_stages(stages: list[Stage], fitter: Fitter) -> Outcome:
+    """Search on the first stage, let the model grow with each later one, and converge on the last."""
+    sizes, rows = ladder.basis_sizes(stages[0]), []
+    search = Search(stages[0], fitter, sizes, rows)
+    fit = search.explore()
+    for stage in stages[1:]:
+        search = Search(stage, fitter, sizes, rows)
+        fit = search.grow(fit)
+    if (share := search.settings.variance_share) is not None:
+        values = fit.parameters.eigenvalues
+        rank = 1 + np.count_nonzero(values.cumsum() < share * values.sum())
+        fit = search.refit(fit, rank) if rank < len(values) else fit
+    return Outcome(fitter.finish(fit), rows)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread. Its own lose on matrices this small, and would fight ``n_jobs``."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -1,0 +1,62 @@
+"""What the user fixed, checked once; everything else is chosen from the data."""
+
+import os
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from reml_manifold.data.bases import make_basis
+from reml_manifold.losses.objective import Smoothing
+from reml_manifold.optimizers.names import SOLVERS
+from reml_manifold.problems.builders import check_rank, log_of_variance
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of ``FunctionalPCA``. None leaves a choice to the data."""
+
+    rank: int | None
+    variance_share: float | None
+    n_basis: int | None
+    smoothing: Smoothing | None
+    basis: str
+    fit_mean: bool
+    noise_variance: float | None
+    criterion: str
+    solver: str
+    n_jobs: int
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> "Settings":
+        """Check the estimator's parameters, and refuse any that is wrong or past a limit."""
+        rank, share, n_basis = options["n_components"], None, options["n_basis"]
+        make_basis(options["basis"], 4 if n_basis is None else n_basis)
+        if isinstance(rank, Real) and 0 < float(rank) < 1:
+            rank, share = None, float(rank)
+        if rank is not None:
+            check_rank(rank, n_basis or rank)
+        log_of_variance("noise_variance", options["noise_variance"])
+        for name, known in (("criterion", ["cv", "bic"]), ("solver", list(SOLVERS))):
+            if options[name] not in known:
+                raise ValueError(f"{name} must be one of {known}, got {options[name]!r}")
+        smoothing, n_jobs = options["smoothing"], options["n_jobs"]
+        n_jobs = 1 if n_jobs is None else n_jobs
+        if not isinstance(n_jobs, Integral) or n_jobs == 0:
+            raise ValueError(f"n_jobs must be a number of threads, or -1 for all; got {n_jobs!r}")
+        return cls(
+            rank=None if rank is None else int(rank),
+            variance_share=share,
+            n_basis=None if n_basis is None else int(n_basis),
+            smoothing=None if str(smoothing) == "auto" else Smoothing.of(smoothing),
+            basis=options["basis"],
+            fit_mean=bool(options["fit_mean"]),
+            noise_variance=options["noise_variance"],
+            criterion=options["criterion"],
+            solver=options["solver"],
+            n_jobs=int(n_jobs) if n_jobs > 0 else max((os.cpu_count() or 1) + 1 + int(n_jobs), 1),
+        )
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether both the rank and the basis are given, so that there is nothing to compare."""
+        return self.rank is not None and self.n_basis is not None

@@ -1,0 +1,78 @@
+"""Linear algebra on stacks of small matrices, with the stack's axis last.
+
+With that axis last, each scalar step of an algorithm is one array operation over all the matrices.
+That beats a BLAS or LAPACK call for each matrix until the matrices are large or few.
+"""
+
+import numpy as np
+
+from reml_manifold.arrays import Array
+
+_FEW_MATRICES = 8
+_LARGE_PRODUCT = 1200
+_LARGE_SYSTEM = 28
+
+
+def transpose(stack: Array) -> Array:
+    """Transpose each matrix."""
+    return stack.swapaxes(0, 1)
+
+
+def product(left: Array, right: Array) -> Array:
+    """Multiply matrix by matrix: (p, q, n) and (q, s, n) give (p, s, n)."""
+    p, q, n = left.shape
+    if q == 1:
+        return left * right
+    if n > _FEW_MATRICES and (p * q * right.shape[1] < _LARGE_PRODUCT or 1 in (p, right.shape[1])):
+        return np.einsum("pqn,qsn->psn", left, right)
+    return (_matrices(left) @ _matrices(right)).transpose(1, 2, 0)
+
+
+def summed_inner(left: Array, right: Array) -> Array:
+    """Sum leftᵀ right over the stack: (q, p, n) and (q, s, n) give (p, s)."""
+    if left.shape[2] <= _FEW_MATRICES or left.strides[2] != left.itemsize:
+        return np.tensordot(left, right, axes=((0, 2), (0, 2)))
+    return (left @ right.swapaxes(1, 2)).sum(axis=0)
+
+
+def summed_outer(left: Array, right: Array) -> Array:
+    """Sum the outer products over the stack: (p, q, n) and (s, t, n) give (p, q, s, t)."""
+    n = left.shape[2]
+    return (left.reshape(-1, n) @ right.reshape(-1, n).T).reshape(left.shape[:2] + right.shape[:2])
+
+
+def diagonal(stack: Array) -> Array:
+    """A writeable view of each matrix's diagonal: shape (p, n)."""
+    return np.einsum("iin->in", stack)
+
+
+def solve(matrix: Array, right: Array) -> tuple[Array, Array, Array]:
+    """For positive definite matrices K, return K⁻¹ right, K⁻¹ and log|K|.
+
+    The solution comes from the elimination itself: a product with the inverse loses all its digits
+    when K is nearly singular, as it is for a short curve with little noise.
+    """
+    size, _, n = matrix.shape
+    if n <= _FEW_MATRICES or size > _LARGE_SYSTEM:
+        identity = np.broadcast_to(np.eye(size)[:, :, None], matrix.shape)
+        both = _matrices(np.concatenate([identity, right], axis=1))
+        table = np.linalg.solve(_matrices(matrix), both).transpose(1, 2, 0)
+        return table[:, size:], table[:, :size], np.linalg.slogdet(_matrices(matrix))[1]
+    table = np.empty((size, size + right.shape[1], n))
+    table[:, :size], table[:, size:] = matrix, right
+    pivots, update = np.empty((size, n)), np.empty_like(table)
+    for k in range(size):
+        column = table[:, k].copy()
+        pivots[k] = column[k]
+        table[:, k] = 0
+        table[k, k] = 1
+        row = table[k] / column[k]
+        table -= np.multiply(column[:, None], row, out=update)
+        table[k] = row
+    return table[:, size:], table[:, :size], np.log(pivots).sum(axis=0)
+
+
+def _matrices(stack: Array) -> Array:
+    """The stack's axis first, laid out so that BLAS can take each matrix."""
+    matrices = stack.transpose(2, 0, 1)
+    return matrices if stack.itemsize in matrices.strides[1:] else np.ascontiguousarray(matrices)

@@ -1,0 +1,209 @@
+"""What all four solvers share: counting, history, callbacks and an honest verdict."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymanopt
+from pymanopt.optimizers.optimizer import Optimizer, OptimizerResult
+
+
+class Iterate(NamedTuple):
+    """A solver's state after ``iteration`` steps."""
+
+    iteration: int
+    cost: float
+    gradient_norm: float
+    seconds: float
+
+
+@dataclass
+class Result(OptimizerResult):
+    """Pymanopt's result, with a verdict, true counts and a history.
+
+    Attributes
+    ----------
+    converged : bool
+        Whether the tolerance was met. ``stopping_criterion`` says why the solver stopped.
+    gradient_evaluations, hessian_evaluations, hessian_products : int
+        Gradients, whole Hessians and Hessian-vector products that the solver asked for.
+    history : list of Iterate
+        The start, then each iteration. ``pandas.DataFrame(result.history)`` makes it a table.
+    """
+
+    converged: bool = False
+    gradient_evaluations: int = 0
+    hessian_evaluations: int = 0
+    hessian_products: int = 0
+    history: list[Iterate] = field(default_factory=list, repr=False)
+
+
+class CountedProblem:
+    """A view of a problem that counts what is asked of it, and remembers the latest gradient."""
+
+    def __init__(self, problem: pymanopt.Problem) -> None:
+        self.problem, self.manifold = problem, problem.manifold
+        self.preconditioner = problem.preconditioner
+        self.cost_evaluations = self.gradient_evaluations = 0
+        self.hessian_evaluations = self.hessian_products = 0
+        self.costed: tuple[Any, float] = (None, np.nan)
+        self.accepted: tuple[Any, float] = (None, np.nan)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.problem, name)
+
+    def cost(self, point: Any) -> float:
+        """The cost, with NaN made infinite: Pymanopt's line searches would accept it."""
+        self.cost_evaluations += 1
+        cost = float(self.problem.cost(point))
+        self.costed = point, np.inf if np.isnan(cost) else cost
+        return self.costed[1]
+
+    def riemannian_gradient(self, point: Any) -> Any:
+        """The gradient. Solvers ask for it at the points that they accept."""
+        self.gradient_evaluations += 1
+        self.accepted = point, self.costed[1] if self.costed[0] is point else np.nan
+        return self.problem.riemannian_gradient(point)
+
+    def riemannian_hessian(self, point: Any, tangent_vector: Any) -> Any:
+        """The Hessian times a tangent vector."""
+        self.hessian_products += 1
+        return self.problem.riemannian_hessian(point, tangent_vector)
+
+
+class Run(CountedProblem):
+    """One solver's run on one problem: where it stands, and whether it should stop."""
+
+    def __init__(self, solver: "Solver", problem: pymanopt.Problem) -> None:
+        super().__init__(problem)
+        self.solver, self.start_time, self._clock = solver, time.time(), time.perf_counter()
+        self.history: list[Iterate] = []
+        self.reason: str | None = None
+        self.converged = False
+        self._best = (np.inf, np.inf, 0)
+
+    def move_to(self, point: Any, cost: float, step_size: float = np.inf) -> None:
+        """Accept a point: take its gradient, and record it."""
+        self.gradient = self.riemannian_gradient(point)
+        self.record(point, cost, self.manifold.norm(point, self.gradient), step_size)
+
+    def record(self, point: Any, cost: float, gradient_norm: float, step_size: float) -> None:
+        """Note an iteration, and set ``reason`` if it is the last."""
+        self.point, self.value, self.step_size = point, cost, step_size
+        seconds = time.perf_counter() - self._clock
+        state = Iterate(len(self.history), cost, float(gradient_norm), seconds)
+        self.history.append(state)
+        if cost < self._best[0] or gradient_norm < self._best[1]:
+            self._best = (
+                min(cost, self._best[0]),
+                min(gradient_norm, self._best[1]),
+                state.iteration,
+            )
+        self.solver.observe(self, state, idle=state.iteration - self._best[2])
+
+    def stop(self, reason: str, *, converged: bool = False) -> None:
+        """End the run."""
+        self.reason, self.converged = reason, converged
+
+
+class Solver(Optimizer):
+    """A Pymanopt optimizer that returns a :class:`Result`.
+
+    Parameters
+    ----------
+    callback : callable, optional
+        Called as ``callback(point, iterate)`` at the start and after each iteration. A true
+        return value stops the run.
+    verbosity : int
+        0 is silent, 1 prints why the run stopped, and 2 prints each iteration.
+    **options
+        Pymanopt's: ``max_iterations`` (that many steps), ``min_gradient_norm``, ``max_time``,
+        ``min_step_size``, ``max_cost_evaluations`` and ``log_verbosity``.
+    """
+
+    patience = 30
+    """Iterations without a lower cost or gradient after which the tolerance is out of reach."""
+
+    def __init__(
+        self,
+        *,
+        callback: Callable[[Any, Iterate], Any] | None = None,
+        verbosity: int = 0,
+        **options: Any,
+    ) -> None:
+        defaults = {"max_cost_evaluations": np.inf, "min_step_size": 0.0}
+        super().__init__(verbosity=verbosity, **defaults | options)
+        self._callback = callback
+
+    def run(self, problem: pymanopt.Problem, *, initial_point: Any = None) -> Result:
+        """Minimise from ``initial_point``, or else from the problem's own or a random start."""
+        self._check_problem(problem)
+        point = starting_point(problem, initial_point)
+        self._initialize_log()
+        run = Run(self, problem)
+        cost = run.cost(point)
+        if not np.isfinite(cost):
+            raise ValueError(f"the cost at initial_point is {cost}; start where it is finite")
+        run.move_to(point, cost)
+        if run.reason is None:
+            self._iterate(run)
+        if self._verbosity >= 1:
+            print(run.reason)
+        return Result(
+            point=run.point,
+            cost=run.value,
+            iterations=len(run.history) - 1,
+            stopping_criterion=run.reason,
+            time=time.time() - run.start_time,
+            cost_evaluations=run.cost_evaluations,
+            step_size=run.step_size if np.isfinite(run.step_size) else None,
+            gradient_norm=run.history[-1].gradient_norm,
+            log=self._log,
+            converged=run.converged,
+            gradient_evaluations=run.gradient_evaluations,
+            hessian_evaluations=run.hessian_evaluations,
+            hessian_products=run.hessian_products,
+            history=run.history,
+        )
+
+    def observe(self, run: Run, state: Iterate, idle: int) -> None:
+        """Log an iteration, and stop the run if it has converged or met a limit."""
+        iteration, cost, norm, _ = state
+        self._add_log_entry(iteration=iteration, point=run.point, cost=cost, gradient_norm=norm)
+        if self._verbosity >= 2:
+            print(f"{iteration:5d}   cost {cost:+.12e}   gradient norm {norm:.3e}")
+        interrupted = self._callback is not None and self._callback(run.point, state)
+        if norm < self._min_gradient_norm or norm == 0:
+            run.stop(f"Converged - min grad norm reached after {iteration} steps.", converged=True)
+        elif interrupted:
+            run.stop("Terminated - the callback asked to stop.")
+        elif not np.isfinite(norm):
+            run.stop("Terminated - the gradient is not finite.")
+        elif idle >= self.patience:
+            run.stop("Terminated - no further progress; rounding error may exceed the tolerance.")
+        else:
+            run.reason = self._check_stopping_criterion(
+                start_time=run.start_time,
+                iteration=iteration,
+                step_size=run.step_size,
+                cost_evaluations=run.cost_evaluations,
+            )
+
+    def _check_problem(self, problem: pymanopt.Problem) -> None:
+        """Refuse a problem that lacks what this solver needs."""
+
+    @abstractmethod
+    def _iterate(self, run: Run) -> None:
+        """Take steps until ``run.reason`` is set."""
+
+
+def starting_point(problem: pymanopt.Problem, point: Any) -> Any:
+    """The user's start once checked, or the problem's own, or a random one."""
+    if point is None:
+        return getattr(problem, "initial_point", problem.manifold.random_point)()
+    if hasattr(problem, "check_point"):
+        problem.check_point(point)
+    return point

@@ -1,0 +1,98 @@
+"""Step control, kept apart from the choice of direction."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reml_manifold.optimizers.base import Run
+
+_SUFFICIENT_DECREASE = 1e-4
+_MAX_TRIALS = 40
+
+
+class Step(NamedTuple):
+    """An accepted multiple of a direction, and where it leads."""
+
+    length: float
+    point: Any
+    cost: float
+
+
+def rounding(cost: float) -> float:
+    """How much two costs can differ through rounding alone."""
+    return 1e-13 * max(abs(cost), 1.0)
+
+
+def backtrack(run: Run, path: Callable[[float], Any], slope: float, length: float) -> Step | None:
+    """Shorten a step along ``path`` until the cost falls enough; None if it never does.
+
+    A rise within rounding error passes, so that the last steps are led by the gradient.
+    """
+    for _ in range(_MAX_TRIALS):
+        point = path(length)
+        cost = run.cost(point)
+        if cost <= run.value + _SUFFICIENT_DECREASE * length * slope + rounding(run.value):
+            return Step(length, point, cost)
+        length *= np.clip(_parabola(cost - run.value, length * slope), 0.1, 0.5)
+    return None
+
+
+def extend(run: Run, path: Callable[[float], Any], step: Step, longest: float) -> Step:
+    """Double a step for as long as the cost keeps falling."""
+    while (length := 2 * step.length) <= min(longest, 2.0**20):
+        point = path(length)
+        if not (cost := run.cost(point)) < step.cost - rounding(step.cost):
+            break
+        step = Step(length, point, cost)
+    return step
+
+
+class InterpolatingSearch:
+    """A line searcher for Pymanopt's conjugate gradient, which needs nearly exact steps.
+
+    Pymanopt's own start at unit length, so warm starts fail, and they stall once cost differences
+    drown in rounding. This one fits a parabola, by slopes when the costs no longer tell.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._length = run, 1.0
+
+    def search(
+        self, objective: Any, manifold: Any, x: Any, d: Any, f0: float, df0: float
+    ) -> tuple[float, Any]:
+        """Return the step's size and the new point, as Pymanopt expects."""
+        run, norm = self._run, manifold.norm(x, d)
+        longest = 2 * typical_distance(manifold) / norm
+        length = min(self._length, longest / 2)
+
+        def path(multiple: float) -> Any:
+            return manifold.retraction(x, multiple * d)
+
+        trial = path(length)
+        if -length * df0 > 100 * rounding(f0):
+            factor = _parabola(objective(trial) - f0, length * df0)
+        else:
+            moved = manifold.transport(x, trial, d)
+            slope = manifold.inner_product(trial, run.riemannian_gradient(trial), moved)
+            factor = df0 / (df0 - slope) if slope > df0 else np.inf
+        step = backtrack(run, path, df0, min(length * np.clip(factor, 0.02, 10), longest))
+        if step is None:
+            run.stop("Terminated - the line search found no lower cost.")
+            return 0.0, x
+        self._length = step.length
+        return step.length * norm, step.point
+
+
+def typical_distance(manifold: Any) -> float:
+    """The scale of the manifold, which bounds a first trial step."""
+    try:
+        return manifold.typical_dist
+    except NotImplementedError:
+        return np.sqrt(manifold.dim)
+
+
+def _parabola(change: float, linear_change: float) -> float:
+    """Where the parabola through the start, its slope and a trial is least, in trial lengths."""
+    bend = change - linear_change
+    return -linear_change / (2 * bend) if bend > 0 else np.inf

@@ -1,0 +1,104 @@
+"""The closed-form inverse of the expected Hessian (Appendix D), averaged over the curves.
+
+With P̄ the mean of ΦΣ⁻¹Φᵀ, Nₖ the mean share of score k's variance that is resolved, and
+pₖ = Nₖ/λₖ, it maps a gradient (BA + C, g_ζ) in the Euclidean metric by
+
+    Aⱼₖ → 2Aⱼₖ / ((λⱼ − λₖ)² pⱼpₖ),    Cₖ → (λₖNₖP̄)⁻¹Cₖ on B⊥,    g_ζₖ → 2g_ζₖ / Nₖ².
+
+In the matrix case pₖ = s/(sλₖ + σ²) and P̄ = (s/σ²)I on B⊥, which is the paper's formula.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg
+
+from reml_manifold.arrays import Array
+from reml_manifold.losses.objective import Evaluation
+
+# Eigenvalues this far apart, relative to the larger, count as separated and are never damped.
+_SEPARATED = 0.2
+# Likewise a component of which this share is resolved is not vanishing.
+_RESOLVED = 0.2
+# Keeps directions that no measurement reaches from making P̄ singular.
+_RIDGE = 1e-13
+
+
+class ClosedForm:
+    """The expected Hessian's blocks at one point, ready to invert.
+
+    The closed form is singular where eigenvalues tie or vanish. There, and only there, its
+    curvature is raised to the size of the terms that the expectation drops, which the gradient
+    measures. The damping fades as the gradient does.
+    """
+
+    def __init__(self, evaluation: Evaluation, B: Array, outside: Array) -> None:
+        objective, parameters = evaluation.objective, evaluation.parameters
+        information, rank = evaluation.information, parameters.rank
+        self.B, self.eigenvalues = B, parameters.eigenvalues.clip(1e-100)
+        weight, mean_weight = np.divide(objective.smoothing, objective.loss.n_curves)
+        precision = information.precision
+        precision = precision + _RIDGE * np.trace(precision) * np.eye(len(B))
+
+        self._along = (information.explained / self.eigenvalues).clip(1e-100)
+        # The gradient in the covariance, between each two eigenvectors.
+        slope = parameters.as_rows(evaluation.gradient)[:rank] @ B
+        self._slope = np.abs(slope) / np.sqrt(self.eigenvalues)[:, None]
+        resolved = self._along * self.eigenvalues
+        excess = np.diag(self._slope) / self._along
+        self.resolved = np.maximum(resolved, np.minimum(excess, _RESOLVED)).clip(1e-30)
+        self._rough = weight * np.square(objective.roughness_root @ B).sum(axis=0)
+        self.noise = max(float(information.noise), 1e-12)
+
+        self.outside = outside @ inverse_root(outside.T @ precision @ outside)
+        stiffness = np.zeros(outside.shape[1])
+        if weight and outside.size:
+            penalty = objective.roughness_root @ self.outside
+            stiffness, rotation = np.linalg.eigh(weight * penalty.T @ penalty)
+            self.outside = self.outside @ rotation
+        self.outside_curvature = self.resolved[:, None, None] + stiffness.clip(0)[:, None]
+        """At [k, j, 0], the curvature as column k of W moves along column j of ``outside``."""
+        if objective.fit_mean:
+            self.mean_root = inverse_root(precision + mean_weight * objective.roughness)
+
+    def solve_outside(self, gradient: Array) -> Array:
+        """Invert the block of W's columns that is orthogonal to B; ``gradient`` is (M, r)."""
+        return self.outside @ (self.outside.T @ gradient / self.outside_curvature[:, :, 0].T)
+
+    def solve_mean(self, gradient: Array) -> Array:
+        """Invert the mean's block."""
+        return self.mean_root @ (self.mean_root.T @ gradient)
+
+    def inside_curvature(self) -> Array:
+        """At [j, k], the curvature as column k of W moves along column j of B."""
+        fisher = np.outer(self._along, self.resolved) * (1 + np.eye(len(self._along)))
+        return fisher + self._rough[:, None]
+
+    @cached_property
+    def rotation_curvature(self) -> Array:
+        """At [j, k], the curvature in Aⱼₖ = −Aₖⱼ, halved as the Euclidean metric counts it twice."""
+        values, along = self.eigenvalues, self._along
+        gap, pair = np.abs(np.subtract.outer(values, values)), np.outer(along, along)
+        larger = np.maximum.outer(values, values)
+        unsettled = np.maximum(self._slope, self._slope.T)
+        unsettled = np.maximum(unsettled, np.add.outer(*2 * [np.diag(unsettled)]) / 2)
+        damped = np.maximum(gap, np.minimum(unsettled / pair, _SEPARATED * larger))
+        boost = self.resolved / (along * values).clip(1e-30)
+        fisher = damped.clip(1e-7 * larger) ** 2 * pair * np.minimum.outer(boost, boost).clip(1)
+        return ((fisher + gap * np.abs(np.subtract.outer(*2 * [self._rough]))) / 2).clip(1e-200)
+
+    @cached_property
+    def eigenvalue_curvature(self) -> Array:
+        """The curvature in each ζₖ."""
+        return self.eigenvalues * (self._along * self.resolved + self._rough / 2) / 2
+
+
+def inverse_root(matrix: Array) -> Array:
+    """T, where TTᵀ is the inverse of a positive definite matrix."""
+    if not matrix.size:
+        return matrix
+    root, failed = scipy.linalg.lapack.dpotrf(matrix)
+    if failed:  # Rounding made it indefinite, as happens where there is almost no noise.
+        values, vectors = np.linalg.eigh(matrix)
+        return vectors / np.sqrt(np.abs(values).clip(_RIDGE * np.abs(values).max()))
+    return scipy.linalg.lapack.dtrtri(root)[0]
