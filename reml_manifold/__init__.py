@@ -23,6 +23,12 @@ _MODULES = {
     "matrix_problem": "problems.builders",
     "RemlProblem": "problems.problem",
     "CanonicalStiefel": "problems.canonical",
+    "expected_problem": "problems.theory",
+    "kl_divergence": "problems.theory",
+    "expected_hessian": "problems.theory",
+    "inverse_expected_hessian": "problems.theory",
+    "efficient_score": "problems.theory",
+    "one_step_estimator": "problems.theory",
     "Newton": "optimizers.newton",
     "ScoreNewton": "optimizers.score_newton",
     "TrustRegions": "optimizers.stock",
@@ -37,6 +43,8 @@ __all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module(f"{__name__}.plots")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
@@ -44,4 +52,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *__all__, "plots"})

@@ -1,0 +1,24 @@
+"""Figures of curves, fitted models and solvers.
+
+Each plot draws on the axes that it is given, or else on a new pyplot figure, and changes none of
+matplotlib's settings.
+"""
+
+from reml_manifold.plots.components import covariance, eigenfunctions, mean, modes, scree
+from reml_manifold.plots.convergence import convergence
+from reml_manifold.plots.individuals import design, residuals, scores, subjects
+from reml_manifold.plots.panels import overview
+
+__all__ = [
+    "convergence",
+    "covariance",
+    "design",
+    "eigenfunctions",
+    "mean",
+    "modes",
+    "overview",
+    "residuals",
+    "scores",
+    "scree",
+    "subjects",
+]
