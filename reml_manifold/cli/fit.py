@@ -1,0 +1,60 @@
+"""``reml-manifold fit``: functional principal components."""
+
+import sys
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from reml_manifold.cli import outputs
+from reml_manifold.cli.inputs import COLUMNS, model_options, read_data
+from reml_manifold.data.curves import Curves
+from reml_manifold.estimators.fpca import FunctionalPCA
+from reml_manifold.files import write_table
+
+_SUBJECTS_FROM_CLUSTER = 2_000
+
+
+def run(arguments: Namespace, out: Path | None) -> str:
+    """Fit, write the results to ``out``, and return the summary."""
+    if out:
+        outputs.check_parts_are_new(arguments, "scores", "outliers")
+    data, level = read_data(arguments), arguments.level
+    model = FunctionalPCA(progress=sys.stderr.isatty())
+    model.set_params(**model_options(arguments, model))
+    if isinstance(data, Curves):
+        model.fit(data)
+    else:
+        _fit_named_frame(model, data)
+    summary = model.summary(level)
+    if out:
+        outputs.write_model(model, summary, out)
+        write_table(model.component_table(level), out / "components.csv", index=True)
+        write_table(model.mean_band(level=level), out / "mean.csv")
+        write_table(model.eigenfunction_bands(level=level), out / "eigenfunctions.csv")
+        write_table(model.selection_, out / "selection.csv")
+        outputs.write_by_subject(model.transform, data, out / "scores")
+        outputs.write_by_subject(model.outliers, data, out / "outliers")
+        _draw(model, data, level, out / "overview.png")
+    return summary
+
+
+def _fit_named_frame(model: FunctionalPCA, frame: Any) -> None:
+    """A Dask frame is fitted under the standard names; the model then takes the user's."""
+    model.fit(frame.rename(columns=dict(zip(frame.columns, COLUMNS, strict=True))))
+    model.axes_ = replace(model.axes_, **dict(zip(COLUMNS, frame.columns, strict=True)))
+    model.model_ = replace(model.model_, scaling=replace(model.model_.scaling, axes=model.axes_))
+
+
+def _draw(model: FunctionalPCA, data: Any, level: float, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    from reml_manifold.plots import overview
+
+    figure = Figure()
+    if not isinstance(data, Curves):
+        from reml_manifold.cli.cluster import sample_subjects
+
+        data = sample_subjects(data, model.axes_, _SUBJECTS_FROM_CLUSTER)
+        figure.suptitle(f"The data shown are a sample of {len(data):,} subjects", y=0.99)
+    overview(model, data, figure, level=level).savefig(path, dpi=outputs.DPI)

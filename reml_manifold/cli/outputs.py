@@ -1,0 +1,73 @@
+"""The folder of results, and the tables in it."""
+
+import io
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, TextIO, cast
+
+import pandas as pd
+
+from reml_manifold.data.curves import Curves
+from reml_manifold.files import staged_directory, write_table
+
+Table = Callable[[Any], pd.DataFrame]
+
+DPI = 130
+_ROWS_AT_ONCE = 200_000
+
+
+def results_folder(out: str, inputs: list[str]) -> AbstractContextManager[Path]:
+    """A scratch folder whose files move to ``out`` once the command has succeeded."""
+    for path in inputs:
+        folder = Path(path).expanduser().resolve()
+        if folder.is_dir() and Path(out).expanduser().resolve().is_relative_to(folder):
+            raise ValueError(f"--out must lie outside {path}, all of whose files are read as input")
+    return staged_directory(out, inputs)
+
+
+def check_parts_are_new(arguments: Namespace, *names: str) -> None:
+    """Refuse at once to write a cluster's results where an earlier run's folders stand."""
+    for name in names:
+        if arguments.scheduler and Path(arguments.out, name).expanduser().exists():
+            raise ValueError(
+                f"{Path(arguments.out, name)} exists; move it, or choose another --out"
+            )
+
+
+def write_model(model: Any, summary: str, out: Path) -> None:
+    """Save a fitted estimator and its summary."""
+    model.save(out / "model.json")
+    (out / "summary.txt").write_text(summary + "\n", "utf-8")
+
+
+def write_by_subject(table: Table, data: Any, path: Path, rows_each: int = 1) -> None:
+    """Write ``table(data)`` to ``path``.csv or, for a Dask frame, in parts to the folder."""
+    if isinstance(data, Curves):
+        with path.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
+            stream_by_subject(table, data, file, rows_each)
+    else:
+        from reml_manifold.cli.cluster import write_parts
+
+        write_parts(table(data), path)
+
+
+def stream_by_subject(table: Table, curves: Curves, file: TextIO, rows_each: int) -> None:
+    """Write ``table(curves)`` as CSV, some subjects at a time, so that memory stays bounded."""
+    for number, batch in enumerate(_batches(curves, max(1, _ROWS_AT_ONCE // rows_each))):
+        text = io.StringIO(newline="")
+        write_part(table(batch), cast(Path, text))
+        file.write(text.getvalue().partition("\n")[2] if number else text.getvalue())
+
+
+def write_part(table: pd.DataFrame, path: Path) -> None:
+    """Write some subjects' rows, with their ids first."""
+    if "time" in table:  # Few times repeat for every subject, so each is spelt only once.
+        codes, times = pd.factorize(table["time"])
+        table = table.assign(time=pd.Categorical.from_codes(codes, times.astype(str)))
+    write_table(table, path, index="id" not in table)
+
+
+def _batches(curves: Curves, size: int) -> Iterator[Curves]:
+    return (curves[start : start + size] for start in range(0, len(curves), size))

@@ -1,0 +1,50 @@
+"""``reml-manifold regress``: an outcome on curves."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from reml_manifold.cli import outputs
+from reml_manifold.cli.inputs import model_options, read_data
+from reml_manifold.cli.parser import given
+from reml_manifold.estimators.regression import FunctionalRegression
+from reml_manifold.files import read_outcomes, write_table
+
+
+def run(arguments: Namespace, out: Path | None) -> str:
+    """Fit, write the results to ``out``, and return the summary."""
+    outcomes, curves = _read_outcomes(arguments), read_data(arguments)
+    model = FunctionalRegression()
+    model.set_params(**model_options(arguments, model)).fit(curves, outcomes)
+    summary = model.summary()
+    if out:
+        outputs.write_model(model, summary, out)
+        times = model.axes_.from_numbers(np.linspace(*model.domain_, 201))
+        write_table(pd.DataFrame({"time": times, "slope": model.slope(times)}), out / "slope.csv")
+        write_table(model.selection_, out / "selection.csv", index=True)
+        fitted = model.predict_interval(curves, arguments.level).assign(outcome=outcomes)
+        write_table(fitted, out / "fitted.csv", index=True)
+        _draw(model, out / "overview.png")
+    return summary
+
+
+def _read_outcomes(arguments: Namespace) -> pd.Series:
+    options = given(arguments, ["id", "outcome", "decimal", "encoding"])
+    try:
+        return read_outcomes(arguments.outcomes, sheet=arguments.outcome_sheet, **options)
+    except ValueError as error:
+        raise ValueError(str(error).replace(" sheet=", " outcome_sheet=")) from None
+
+
+def _draw(model: FunctionalRegression, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    from reml_manifold.plots.regression import plot_selection, plot_slope
+
+    figure = Figure((10, 4), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    plot_slope(model, left)
+    plot_selection(model, right)
+    figure.savefig(path, dpi=outputs.DPI)

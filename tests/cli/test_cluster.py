@@ -1,0 +1,75 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from dask.distributed import LocalCluster
+from numpy.testing import assert_allclose
+
+import reml_manifold as rm
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
+    with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        yield f"--scheduler {cluster.scheduler_address}"
+
+
+def parts(folder):
+    tables = [pd.read_csv(path, dtype={"id": str}) for path in Path(folder).iterdir()]
+    return pd.concat(filter(len, tables)).set_index("id")
+
+
+def test_fit_on_a_folder_of_csv_parts_equals_the_fit_in_memory(run, scheduler, visits):
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(visits["time"].round(), "D")
+    frame = pd.DataFrame({"patient": visits["id"], "date": dates, "bili": visits["value"]})
+    expected = rm.FunctionalPCA(1, 4, smoothing=0).fit(rm.Curves.from_long(frame, *frame))
+    Path("parts").mkdir()
+    for n, part in enumerate([frame[:0], frame[::2], frame[1::2]]):
+        part.to_csv(f"parts/{n}.csv", sep=";", decimal=",", date_format="%d/%m/%Y", index=False)
+    line = (
+        "fit parts --id patient --time date --value bili --decimal , --day-first "
+        f"--n-components 1 --n-basis 4 --smoothing 0 --out a {scheduler}"
+    )
+    assert run(line)[::2] == (0, "")
+    fit = rm.load("a/model.json")
+    assert fit.axes_ == expected.axes_
+    assert fit.log_likelihood_ == pytest.approx(expected.log_likelihood_, abs=1e-6)
+    scores = fit.transform(frame)
+    assert_allclose(parts("a/scores").loc[scores.index], scores)
+    assert parts("a/outliers")["n_points"].sum() == len(frame)
+    assert "scores exists; move it" in run(line).err
+
+
+def test_predict_serves_both_kinds_of_model(run, scheduler, model, visits, outcomes):
+    visits.set_index("id").to_parquet("visits.parquet")
+    assert run(f"predict model.json visits.parquet --times 40 --out a {scheduler}") == (0, "", "")
+    expected = model.predict(visits, [40]).set_index("id")
+    assert_allclose(parts("a/predictions").loc[expected.index], expected)
+
+    regression = rm.FunctionalRegression(fpca=model).fit(visits, outcomes)
+    regression.save("regression.json")
+    assert run(f"predict regression.json visits.csv --out b {scheduler}") == (0, "", "")
+    expected = regression.predict_interval(visits)
+    assert_allclose(parts("b/predictions").loc[expected.index], expected)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("fit", "no FILE is given; leave out --scheduler"),
+        ("fit absent.csv", "absent.csv: No such file"),
+        ("fit visits.csv --time day", "name the right one with --time"),
+        ("fit visits.csv --layout wide", "long tables only"),
+        ("fit word.csv", "'high' is not a number"),
+        ("predict model.json visits.csv", "name a folder with --out"),
+        ("predict model.json late.csv --out a", "the time 500 lies outside the domain"),
+    ],
+)
+def test_bad_input_gives_one_line(run, scheduler, line, cause):
+    Path("word.csv").write_text("id,time,value\na,1,2\na,2,high\n")
+    Path("late.csv").write_text("id,time,value\na,500,2\n")
+    status, out, err = run(f"{line} {scheduler}")
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert cause in err
+    assert not Path("a").exists()

@@ -1,0 +1,151 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+from numpy.testing import assert_allclose
+
+import reml_manifold as rm
+from reml_manifold.cli import outputs
+
+SMALL = "--n-components 2 --n-basis 5"
+
+
+def table(source):
+    return pd.read_csv(source, dtype={"id": str})
+
+
+def names_in(folder):
+    return {path.name for path in Path(folder).iterdir()}
+
+
+def test_fit_without_a_file_uses_the_defaults_on_the_sample(run):
+    assert run("fit") == (0, rm.FunctionalPCA().fit(rm.simulate().curves).summary() + "\n", "")
+
+
+def test_fit_writes_the_model_its_tables_and_a_figure(run, model, visits):
+    assert run(f"fit visits.csv {SMALL} --level 0.9 --out a/b") == (
+        0,
+        model.summary(0.9) + "\n",
+        "",
+    )
+    assert_allclose(rm.load("a/b/model.json").eigenvalues_, model.eigenvalues_)
+    expected = {
+        "scores": model.transform(visits).reset_index(),
+        "outliers": model.outliers(visits).reset_index(),
+        "components": model.component_table(0.9).reset_index(),
+        "mean": model.mean_band(level=0.9),
+        "eigenfunctions": model.eigenfunction_bands(level=0.9),
+    }
+    for name, frame in expected.items():
+        pd.testing.assert_frame_equal(table(f"a/b/{name}.csv"), frame, check_dtype=False)
+    others = {"model.json", "summary.txt", "selection.csv", "overview.png"}
+    assert names_in("a/b") == others | {f"{name}.csv" for name in expected}
+    assert imread("a/b/overview.png").std() > 0.05
+
+
+def test_every_model_flag_reaches_the_estimator(run, visits):
+    flags = (
+        "--n-components 0.6 --n-basis 5 --smoothing 0.01 --basis fourier --domain -10 110 "
+        "--noise-variance 0.2 --solver trust-regions --criterion bic --n-jobs 2"
+    )
+    options = {"smoothing": 0.01, "basis": "fourier", "domain": (-10, 110), "noise_variance": 0.2}
+    expected = rm.FunctionalPCA(0.6, 5, solver="trust-regions", criterion="bic", **options)
+    assert run(f"fit visits.csv {flags}").out == expected.fit(visits).summary() + "\n"
+
+
+def test_reading_flags_give_the_clean_files_fit(run, visits):
+    clean = run(f"fit visits.csv {SMALL}").out
+    visits.to_parquet("visits.parquet")
+    visits.to_csv("odd.csv", sep=";", decimal=",", encoding="utf-32", index=False)
+    with pd.ExcelWriter("book.xlsx") as book:
+        visits[:9].to_excel(book, sheet_name="pilot", index=False)
+        visits.to_excel(book, sheet_name="trial", index=False)
+    assert "set --sheet to one of" in run("fit book.xlsx").err
+    for source in (
+        "visits.parquet --layout long",
+        "odd.csv --encoding utf-32 --decimal ,",
+        "book.xlsx --sheet trial",
+    ):
+        assert run(f"fit {source} {SMALL}").out == clean
+
+
+@pytest.mark.parametrize(("flag", "last"), [("--day-first", "01-09"), ("--month-first", "09-01")])
+def test_ambiguous_dates_take_a_flag_that_also_reads_the_domain(run, visits, flag, last):
+    dates = [f"0{1 + int(day) % 8}/01/2024" for day in visits["time"]]
+    visits.assign(time=dates).to_csv("dates.csv", index=False)
+    assert run("fit dates.csv").err.endswith("set --day-first or --month-first\n")
+    result = run(f"fit dates.csv {SMALL} {flag} --domain 01/01/2024 09/01/2024")
+    assert f"from 2024-01-01 to 2024-{last}" in result.out
+
+
+def test_compare_standardises_and_writes_its_results(run, visits):
+    visits.assign(value=1e9 * visits["value"] + 1e12).to_csv("huge.csv", index=False)
+    result = run("compare huge.csv --n-components 1 --n-basis 4 --noise-variance 5e17 --out c")
+    values = visits["value"]
+    standard = visits.assign(value=(values - values.mean()) / values.std(ddof=0))
+    problem = rm.sparse_problem(standard, 1, 4, noise_variance=0.5 / values.var(ddof=0))
+    rows, histories = table("c/comparison.csv"), table("c/histories.csv")
+    assert_allclose(rows["cost"], [rm.Newton().run(problem).cost] * 6, atol=1e-7)
+    assert (result.status, result.out.count(" yes ")) == (0, 6)
+    assert_allclose(histories.groupby("solver", sort=False)["cost"].last(), rows["cost"])
+    assert names_in("c") == {"comparison.csv", "histories.csv", "convergence.png"}
+
+
+def test_compare_chooses_a_model_and_says_why_solvers_fall_short(run, monkeypatch):
+    monkeypatch.setattr(rm.ScoreNewton, "run", lambda *_, **__: 1 / 0)
+    chosen = rm.FunctionalPCA(smoothing=0).fit(rm.simulate().curves)
+    result = run("compare --max-iterations 1")
+    assert f"rank {chosen.n_components_} in {chosen.n_basis_} basis functions" in result.out
+    assert "\nscore-newton: Failed - ZeroDivisionError" in result.out
+    assert "\nconjugate-gradient-plain: " in result.out
+    assert (result.status, result.out.count(" NO ")) == (0, 6)
+
+
+def test_regress_matches_by_id_and_its_model_predicts(run, visits, outcomes):
+    expected = rm.FunctionalRegression(dimension=1).fit(visits, outcomes)
+    result = run("regress visits.csv outcomes.csv --outcome weight --dimension 1 --out r")
+    assert result == (0, expected.summary() + "\n", "")
+    fitted, slope = table("r/fitted.csv").set_index("id"), table("r/slope.csv")
+    assert_allclose(fitted["outcome"], outcomes[fitted.index])
+    assert np.corrcoef(fitted["fit"], fitted["outcome"])[0, 1] > 0.9
+    assert_allclose(slope["slope"], expected.slope(slope["time"]))
+    printed = table(io.StringIO(run("predict r/model.json visits.csv --level 0.5").out))
+    pd.testing.assert_frame_equal(printed, expected.predict_interval(visits, 0.5).reset_index())
+    assert run("predict r/model.json visits.csv --times 3").err.endswith("leave out --times\n")
+
+
+def test_predict_prints_in_batches_what_it_would_write(run, model, visits, monkeypatch):
+    monkeypatch.setattr(outputs, "_ROWS_AT_ONCE", 14)
+    line = "predict model.json visits.csv --times 10 55.5 --level 0.8 --interval measurement"
+    printed = run(line).out
+    expected = model.predict(visits, [10, 55.5], 0.8, "measurement")
+    pd.testing.assert_frame_equal(table(io.StringIO(printed)), expected, check_dtype=False)
+    assert run(f"{line} --out p") == (0, "", "")
+    assert Path("p/predictions.csv").read_bytes() == printed.encode()
+    assert_allclose(table("p/predicted_scores.csv")[["PC1", "PC2"]], model.transform(visits))
+
+
+def test_predict_takes_the_models_column_names_and_dates(run, visits):
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(visits["time"].round(), "D")
+    frame = pd.DataFrame({"patient": visits["id"], "date": dates, "bili": visits["value"]})
+    fit = rm.FunctionalPCA(1, 4).fit(rm.Curves.from_long(frame, *frame))
+    fit.save("dated.json")
+    Path("new.csv").write_text("Patient,Date,Bili\n=1+1,2024-02-01,\n")
+    Path("wide.csv").write_text("patient,2024-02-01,2024-02-05\nb,1,2\n")
+    row = table(io.StringIO(run("predict dated.json new.csv --times 2024-03-01").out)).iloc[0]
+    assert (row["id"], row["time"]) == ("'=1+1", "2024-03-01")
+    assert row["fit"] == pytest.approx(fit.mean("2024-03-01")[0])
+    assert len(table(io.StringIO(run("predict dated.json wide.csv --layout wide").out))) == 101
+
+
+def test_each_warning_is_one_plain_line(run, visits):
+    visits.replace({"id": {"p3": "ann", "p4": "ANN"}}).to_csv("alike.csv", index=False)
+    result = run(f"fit alike.csv {SMALL}")
+    assert result.status == 0
+    assert result.err == (
+        "reml-manifold: warning: column 'id': the ids ['ann', 'ANN'] count as different subjects; "
+        "if they are one, spell it one way\n"
+    )
