@@ -12,9 +12,8 @@ import pymanopt
 from pymanopt.optimizers.optimizer import Optimizer
 
 from reml_manifold.optimizers.base import CountedProblem, Iterate, Result, Solver, starting_point
-from reml_manifold.optimizers.names import SOLVERS
+from reml_manifold.optimizers.names import PLAIN, SOLVERS
 
-_PLAIN = ("trust-regions", "conjugate-gradient")
 _COUNTS = ("cost_evaluations", "gradient_evaluations", "hessian_evaluations", "hessian_products")
 
 
@@ -81,16 +80,19 @@ def compare(
         "max_iterations": max_iterations,
         "max_time": max_time,
     }
-    entries: dict[str, Optimizer] = {name: kind(**limits) for name, kind in SOLVERS.items()}
-    plain = {f"{name}-plain": SOLVERS[name](**limits) for name in _PLAIN}
+    entries: dict[str, Optimizer] = {
+        name: kind(**limits) for name, kind in (SOLVERS | PLAIN).items()
+    }
+    if taken := entries.keys() & (optimizers or {}).keys():
+        raise ValueError(f"optimizers repeats the built-in names {sorted(taken)}; choose others")
     rows, results = {}, {}
-    for name, optimizer in {**entries, **plain, **(optimizers or {})}.items():
+    for name, optimizer in {**entries, **(optimizers or {})}.items():
         try:
-            result = run_optimizer(optimizer, problem, start, min_gradient_norm, name not in plain)
+            result = run_optimizer(optimizer, problem, start, min_gradient_norm, name not in PLAIN)
         except Exception as error:  # Whatever a user's optimizer raises, the rest still run.
-            rows[name] = {"converged": False, "reason": f"Failed - {type(error).__name__}: {error}"}
+            rows[name] = failure_row(error)
         else:
-            results[name], rows[name] = result, _row(result)
+            results[name], rows[name] = result, result_row(result)
     columns = ["converged", "cost", "gradient_norm", "iterations", *_COUNTS, "seconds", "reason"]
     table = pd.DataFrame(rows.values(), pd.Index(rows, name="solver"), columns)
     return Comparison(table.astype(dict.fromkeys(["iterations", *_COUNTS], "Int64")), results)
@@ -147,7 +149,13 @@ class _Observed(CountedProblem):
         )
 
 
-def _row(result: Result) -> dict[str, Any]:
+def failure_row(error: Exception) -> dict[str, Any]:
+    """The table row of an optimizer that raised."""
+    return {"converged": False, "reason": f"Failed - {type(error).__name__}: {error}"}
+
+
+def result_row(result: Result) -> dict[str, Any]:
+    """The table row of an optimizer that returned."""
     names = ("converged", "cost", "gradient_norm", "iterations", *_COUNTS)
     row = {name: getattr(result, name) for name in names}
     return row | {"seconds": result.time, "reason": result.stopping_criterion}

@@ -7,6 +7,8 @@ import numpy as np
 
 from reml_manifold.optimizers.base import Run
 
+NO_DESCENT = "Terminated - the line search found no lower cost."
+
 _SUFFICIENT_DECREASE = 1e-4
 _MAX_TRIALS = 40
 
@@ -78,7 +80,7 @@ class InterpolatingSearch:
             factor = df0 / (df0 - slope) if slope > df0 else np.inf
         step = backtrack(run, path, df0, min(length * np.clip(factor, 0.02, 10), longest))
         if step is None:
-            run.stop("Terminated - the line search found no lower cost.")
+            run.stop(NO_DESCENT)
             return 0.0, x
         self._length = step.length
         return step.length * norm, step.point

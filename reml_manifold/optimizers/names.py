@@ -11,3 +11,6 @@ SOLVERS: dict[str, type[Solver]] = {
     "trust-regions": TrustRegions,
     "conjugate-gradient": ConjugateGradient,
 }
+
+PLAIN = {f"{name}-plain": SOLVERS[name] for name in ("trust-regions", "conjugate-gradient")}
+"""Pymanopt's two, under the names that they have when run without the preconditioner."""

@@ -7,70 +7,102 @@ from scipy.linalg import lapack
 
 from reml_manifold.arrays import Array
 from reml_manifold.optimizers.base import Run, Solver
-from reml_manifold.optimizers.line_search import backtrack, extend, typical_distance
+from reml_manifold.optimizers.line_search import (
+    NO_DESCENT,
+    Step,
+    backtrack,
+    extend,
+    rounding,
+    typical_distance,
+)
+
+# A closed-form step that promises less than this fall in the cost leaves the rest to the Hessian.
+_FAR = 0.01
+# A saddle is near when negative curvature promises this many times more than Newton's step.
+_SADDLE = 100
 
 
 class Direction(NamedTuple):
-    """A descent direction, and whether the Hessian was positive definite as far as was seen."""
+    """A descent direction, and the most negative curvature that was met in finding it.
+
+    The second derivative along ``bend`` is ``curvature``, which is 0 if none was negative.
+    """
 
     vector: Any
-    convex: bool
+    bend: Any = None
+    curvature: float = 0.0
 
 
 class Newton(Solver):
     """Damped Newton's method with the exact Hessian.
 
-    An indefinite Hessian is shifted until its lowest eigenvalue has changed sign, so steps lead
-    away from saddles. A
-    problem may offer ``chart(point)``: coordinates with a whole Hessian, which is then
-    factorised. The REML problems do. Otherwise, and on large problems, the step comes from
-    preconditioned conjugate gradients on Hessian products.
+    An indefinite Hessian is shifted until its lowest eigenvalue has changed sign, and near a
+    saddle the step follows the negative curvature out. A problem may offer ``chart(point)``:
+    coordinates with a whole Hessian, which is then factorised. The REML problems do. Otherwise,
+    and on large problems, the step comes from preconditioned conjugate gradients on Hessian
+    products.
 
     Parameters
     ----------
     min_decrease : float
         Also converge once a full step promises less than this fall in the cost, at a point where
         the Hessian is positive definite. Unlike the gradient norm, that does not depend on scale.
+    scoring : bool, optional
+        While the optimum is far, step by the chart's expected Hessian, as Fisher scoring does: it
+        is cheaper, and never indefinite. It is on by default, except with ``min_decrease``: that
+        mostly ends short runs from warm starts, where testing the distance costs more than it
+        saves. A problem without a chart has no such steps.
     **options
         As for :class:`Solver`.
     """
 
     patience = 10
 
-    def __init__(self, *, min_decrease: float = 0.0, **options: Any) -> None:
+    def __init__(
+        self, *, min_decrease: float = 0.0, scoring: bool | None = None, **options: Any
+    ) -> None:
         super().__init__(**options)
         self._min_decrease = min_decrease
+        self._scoring = not min_decrease if scoring is None else scoring
 
     def _iterate(self, run: Run) -> None:
+        far = self._scoring
         while run.reason is None:
-            self._step(run)
+            chart = run.chart(run.point) if hasattr(run, "chart") else None
+            if far and chart is not None:
+                far = self._scoring_step(run, chart)
+            else:
+                self._step(run, chart or TangentChart(run))
 
-    def _step(self, run: Run) -> None:
-        chart = (run.chart(run.point) if hasattr(run, "chart") else None) or TangentChart(run)
+    def _scoring_step(self, run: Run, chart: Any) -> bool:
+        """Step by the expected Hessian if that promises much; return whether it paid."""
+        direction, cost = -chart.precondition(chart.gradient), run.value
+        slope, least = (
+            chart.inner_product(chart.gradient, direction),
+            max(_FAR, 2 * self._min_decrease),
+        )
+        if -slope > least:
+            _advance(run, chart, direction, slope)
+        return cost - run.value > least / 2
+
+    def _step(self, run: Run, chart: Any) -> None:
         if chart.is_dense:
             run.hessian_evaluations += 1
-            direction, convex = _factorised_direction(chart.hessian, chart.gradient)
+            direction = _factorised_direction(chart.hessian, chart.gradient)
         else:
-            direction, convex = _iterative_direction(run, chart)
-        slope = chart.inner_product(chart.gradient, direction)
-        if -slope / 2 < self._min_decrease * (1 if convex else 1e-2):
+            direction = _iterative_direction(run, chart)
+        slope = chart.inner_product(chart.gradient, direction.vector)
+        least = self._min_decrease
+        if direction.curvature < 0:
+            if _escape(run, chart, direction, max(-_SADDLE * slope, least)):
+                return
+            least /= _SADDLE
+        if -slope / 2 < least:
             run.stop(
                 "Converged - a further step would gain less than min_decrease.", converged=True
             )
-            return
-
-        def path(length: float) -> Any:
-            return chart.retract(length * direction)
-
-        longest = chart.longest_step(direction)
-        step = backtrack(run, path, slope, min(1.0, longest))
-        if step is None:
-            run.stop("Terminated - the line search found no lower cost.")
-            return
-        if step.length == 1 and step.cost - run.value < 0.75 * slope:
-            step = extend(run, path, step, longest)
-        size = step.length * np.sqrt(chart.inner_product(direction, direction))
-        run.move_to(step.point, step.cost, size)
+        elif not _advance(run, chart, direction.vector, slope):
+            run.stop(NO_DESCENT)
 
 
 class TangentChart:
@@ -103,6 +135,45 @@ class TangentChart:
         return self._problem.manifold.retraction(self._point, vector)
 
 
+def _advance(run: Run, chart: Any, direction: Any, slope: float) -> bool:
+    """Move along a descent direction; return whether any length lowered the cost."""
+
+    def path(length: float) -> Any:
+        return chart.retract(length * direction)
+
+    longest = chart.longest_step(direction)
+    step = backtrack(run, path, slope, min(1.0, longest))
+    if step is None:
+        return False
+    if step.length == 1 and step.cost - run.value < 0.75 * slope:
+        step = extend(run, path, step, longest)
+    _accept(run, chart, direction, step)
+    return True
+
+
+def _escape(run: Run, chart: Any, direction: Direction, least: float) -> bool:
+    """Follow the negative curvature downhill, if some length lowers the cost by ``least``."""
+    _, bend, curvature = direction
+    least = max(least, 1e3 * rounding(run.value))
+    if -curvature / 2 <= least:
+        return False
+    if chart.inner_product(chart.gradient, bend) > 0:
+        bend = -1.0 * bend
+    length = min(1.0, chart.longest_step(bend))
+    while -curvature * length**2 / 2 > least:
+        point = chart.retract(length * bend)
+        if (cost := run.cost(point)) < run.value - least:
+            _accept(run, chart, bend, Step(length, point, cost))
+            return True
+        length /= 4
+    return False
+
+
+def _accept(run: Run, chart: Any, direction: Any, step: Step) -> None:
+    size = step.length * np.sqrt(chart.inner_product(direction, direction))
+    run.move_to(step.point, step.cost, size)
+
+
 def _factorised_direction(hessian: Array, gradient: Array) -> Direction:
     diagonal = np.abs(np.diag(hessian))
     scale = 1 / np.sqrt(diagonal.clip(1e-30 * diagonal.max()))
@@ -111,10 +182,12 @@ def _factorised_direction(hessian: Array, gradient: Array) -> Direction:
     scaled.flat[:: len(scaled) + 1] += 1e-13
     _, solution, failed = lapack.dposv(scaled, scale * gradient)
     if not failed:
-        return Direction(-scale * solution, True)
-    lowest = lapack.dsyevr(scaled, compute_v=0, range="I", il=1, iu=1)[0][0]
+        return Direction(-scale * solution)
+    values, vectors, *_ = lapack.dsyevr(scaled, range="I", il=1, iu=1)
+    lowest = values[0]
     scaled.flat[:: len(scaled) + 1] += max(-2 * lowest, 1e-12)
-    return Direction(-scale * lapack.dposv(scaled, scale * gradient)[1], lowest > -1e-12)
+    vector = -scale * lapack.dposv(scaled, scale * gradient)[1]
+    return Direction(vector, scale * vectors[:, 0], lowest if lowest < -1e-12 else 0.0)
 
 
 def _iterative_direction(run: Run, chart: Any) -> Direction:
@@ -128,7 +201,8 @@ def _iterative_direction(run: Run, chart: Any) -> Direction:
         product = chart.hessian_product(search)
         curvature = chart.inner_product(search, product)
         if curvature <= 0:
-            return Direction(direction + size / max(-curvature, 0.1 * size) * search, False)
+            direction = direction + size / max(-curvature, 0.1 * size) * search
+            return Direction(direction, search / np.sqrt(size), curvature / size)
         length = size / curvature
         direction, residual = direction + length * search, residual - length * product
         preconditioned = chart.precondition(residual)
@@ -136,4 +210,4 @@ def _iterative_direction(run: Run, chart: Any) -> Direction:
         if size <= target:
             break
         search = preconditioned + size / previous * search
-    return Direction(direction, True)
+    return Direction(direction)

@@ -38,7 +38,7 @@ class ClosedForm:
         self.B, self.eigenvalues = B, parameters.eigenvalues.clip(1e-100)
         weight, mean_weight = np.divide(objective.smoothing, objective.loss.n_curves)
         precision = information.precision
-        precision = precision + _RIDGE * np.trace(precision) * np.eye(len(B))
+        ridge = _RIDGE * np.trace(precision)
 
         self._along = (information.explained / self.eigenvalues).clip(1e-100)
         # The gradient in the covariance, between each two eigenvectors.
@@ -50,7 +50,7 @@ class ClosedForm:
         self._rough = weight * np.square(objective.roughness_root @ B).sum(axis=0)
         self.noise = max(float(information.noise), 1e-12)
 
-        self.outside = outside @ inverse_root(outside.T @ precision @ outside)
+        self.outside = outside @ _steady_root(outside.T @ precision @ outside, ridge)
         stiffness = np.zeros(outside.shape[1])
         if weight and outside.size:
             penalty = objective.roughness_root @ self.outside
@@ -59,7 +59,7 @@ class ClosedForm:
         self.outside_curvature = self.resolved[:, None, None] + stiffness.clip(0)[:, None]
         """At [k, j, 0], the curvature as column k of W moves along column j of ``outside``."""
         if objective.fit_mean:
-            self.mean_root = inverse_root(precision + mean_weight * objective.roughness)
+            self.mean_root = _steady_root(precision + mean_weight * objective.roughness, ridge)
 
     def solve_outside(self, gradient: Array) -> Array:
         """Invert the block of W's columns that is orthogonal to B; ``gradient`` is (M, r)."""
@@ -76,7 +76,7 @@ class ClosedForm:
 
     @cached_property
     def rotation_curvature(self) -> Array:
-        """At [j, k], the curvature in Aⱼₖ = −Aₖⱼ, halved as the Euclidean metric counts it twice."""
+        """At [j, k], half the curvature in Aⱼₖ = −Aₖⱼ: the Euclidean metric counts it twice."""
         values, along = self.eigenvalues, self._along
         gap, pair = np.abs(np.subtract.outer(values, values)), np.outer(along, along)
         larger = np.maximum.outer(values, values)
@@ -102,3 +102,12 @@ def inverse_root(matrix: Array) -> Array:
         values, vectors = np.linalg.eigh(matrix)
         return vectors / np.sqrt(np.abs(values).clip(_RIDGE * np.abs(values).max()))
     return scipy.linalg.lapack.dtrtri(root)[0]
+
+
+def _steady_root(matrix: Array, ridge: float) -> Array:
+    """:func:`inverse_root`, with the ridge only where the matrix is nearly singular."""
+    if matrix.diagonal().min(initial=np.inf) > 1e4 * ridge:
+        root = inverse_root(matrix)
+        if ridge * np.vdot(root, root) < 1e-4:
+            return root
+    return inverse_root(matrix + ridge * np.eye(len(matrix)))
