@@ -3,6 +3,7 @@
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
@@ -25,8 +26,8 @@ def plot_selection(fit: FunctionalRegression, ax: Axes | None = None) -> Axes:
         ax.plot(table.index, table[name], style, label=name)
     ax.axvline(fit.dimension_, color="0.4", linewidth=1, label=f"dimension {fit.dimension_}")
     # The contrast falls through orders of magnitude, and then below zero.
-    if (unit := table["penalty"].median()) > 0:
-        ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(unit)), linscale=2)
+    if (unit := table["penalty"].loc[: fit.dimension_].max()) > 0:
+        ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(unit)))
         ax.autoscale_view()
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="dimension", ylabel="contrast + penalty = criterion", title="Choice of dimension")
@@ -54,7 +55,9 @@ def plot_slope(fit: FunctionalRegression, ax: Axes | None = None, *, derivative:
     ax.plot(fit.axes_.from_numbers(times) if kind == "date" else times, values)
     ax.axhline(0, color="0.6", linewidth=0.8, zorder=1)
     if kind == "date":
-        ax.tick_params(axis="x", labelrotation=30)
+        ax.xaxis.set_major_formatter(
+            ConciseDateFormatter(AutoDateLocator(), tz=fit.axes_.time_zone)
+        )
     ax.set_xlabel(f"{name} (days)" if kind == "duration" else name, parse_math=False)
     ax.set_ylabel(f"derivative {derivative} of the slope" if derivative else "slope")
     ax.set_title(f"Slope on {fit.axes_.value}", parse_math=False)

@@ -30,8 +30,8 @@ def blocks(curves: Curves, rows: Indices, width: int) -> Iterator[tuple[slice, C
         yield part, subset(curves, rows[part])
 
 
-def representatives(curves: Curves, rows: Indices, most: int = 2000, cells: int = 10**6) -> Curves:
-    """An even spread of the curves in ``rows``, none empty, whatever order they stand in."""
+def representatives(curves: Curves, rows: Indices, most: int, cells: int) -> Curves:
+    """The curves in ``rows``, none empty, or as many as fit, spread evenly by their level."""
     size = min(most, max(100, int(cells / curves.counts[rows].mean())))
     if len(rows) <= size:
         return subset(curves, rows)

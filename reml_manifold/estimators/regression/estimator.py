@@ -53,8 +53,7 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         the units of the curves, and at practical sample sizes nearly always gives m = 1.
     shrinkage : "auto" or float
         A ridge, as a share of the total variance of the coefficients; 0 gives plain projections.
-        "auto" chooses its strength and shape by REML for the prediction risk under the calibrated
-        rule, and is 0 otherwise.
+        "auto" chooses its strength and shape by REML, or takes 0 under the paper's rule.
     dimension : int, optional
         Fix m instead of choosing it.
     route : {"auto", "grid", "fpca"}
@@ -77,7 +76,7 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
     basis_, route_ : str
         What "auto" came to.
     fpca_ : FunctionalPCA or None
-        The fit behind the "fpca" route.
+        The fit behind the "fpca" route, to at most 100,000 of the curves.
     domain_ : tuple of float
         The domain, on the numeric time axis.
     axes_ : Axes

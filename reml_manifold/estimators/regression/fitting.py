@@ -13,7 +13,7 @@ from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.estimators.fpca import FunctionalPCA
 from reml_manifold.estimators.regression import bases, selection
-from reml_manifold.estimators.regression.blocks import blocks, representatives, subset
+from reml_manifold.estimators.regression.blocks import blocks, representatives
 from reml_manifold.estimators.regression.grid import GridRoute, shared_grid
 from reml_manifold.estimators.regression.model import (
     ROUTES,
@@ -25,6 +25,9 @@ from reml_manifold.estimators.regression.projection import Moments, Projections
 from reml_manifold.estimators.regression.scores import ScoreRoute
 
 MAX_DIMENSION = 200
+# The most curves, and measurements, from which each route learns. The regression uses them all.
+_GRID_SAMPLE = (2000, 10**6)
+_FPCA_SAMPLE = (100_000, 10**7)
 _CHOICES = {
     "basis": ("auto", *bases.FIXED_BASES, "eigen"),
     "rule": ("calibrated", "paper"),
@@ -72,7 +75,7 @@ def fit_route(settings: Settings, curves: Curves, rows: Indices) -> Route:
     if not settings.needs_fpca:
         ends = curves.domain if domain is None else curves.axes.to_numbers(domain).tolist()
         scaling = Scaling(cast(tuple[float, float], tuple(ends)), axes=curves.axes)
-        sample = representatives(curves, rows)
+        sample = representatives(curves, rows, *_GRID_SAMPLE)
         grid = shared_grid(sample, scaling, insist=settings.route == "grid")
         if grid is not None:
             return GridRoute.fit(sample, scaling, grid)
@@ -81,7 +84,7 @@ def fit_route(settings: Settings, curves: Curves, rows: Indices) -> Route:
     fpca = FunctionalPCA() if settings.fpca is None else clone(settings.fpca)
     if domain is not None:
         fpca.set_params(domain=domain)
-    fpca.fit(subset(curves, rows))
+    fpca.fit(representatives(curves, rows, *_FPCA_SAMPLE))
     return ScoreRoute(Scaling(fpca.domain_, axes=curves.axes), fpca)
 
 
@@ -104,15 +107,13 @@ def fit_slope(
 
     paper = settings.rule == "paper"
     metric = bases.risk_metric(settings.risk, functions, size)
-    tuned = settings.shrinkage == "auto" and metric is None and not paper
+    tuned = settings.shrinkage == "auto" and not paper
     shrinkage = 0.0 if settings.shrinkage == "auto" else float(settings.shrinkage)
     projections = Projections.solve(moments, None if tuned else shrinkage)
     if paper:
         table = selection.paper_rule(projections, metric)
-    elif metric is None:
-        table = selection.prediction_rule(projections, tuned)
     else:
-        table = selection.weighted_rule(projections, metric)
+        table = selection.calibrated_rule(projections, metric, tuned)
     m = settings.dimension or table.dimension
     kept = selection.passes_threshold(projections)[m - 1] if paper else 1.0
 

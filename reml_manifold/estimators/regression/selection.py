@@ -13,7 +13,6 @@ from reml_manifold.arrays import Array
 from reml_manifold.estimators.regression.projection import Projections
 
 _PAPER_CONSTANT = 14 * 96
-_CALIBRATED_CONSTANT = 1.5
 # No function is free, however damped, and none costs more than twice what Cp charges.
 _COST_LIMITS = (0.03, 4.0)
 
@@ -46,34 +45,37 @@ class Selection:
         return pd.DataFrame(columns, index, ["contrast", "penalty", "criterion"])
 
 
-def prediction_rule(projections: Projections, tuned: bool) -> Selection:
-    """The contrast in the norm of A, which without damping is the prediction error.
+def calibrated_rule(projections: Projections, metric: Array | None, tuned: bool) -> Selection:
+    """The paper's contrast, with a penalty that is free of units and sized for real samples.
 
-    Each function costs twice its degrees of freedom, as in Mallows' Cp. Where REML has ``tuned``
-    the damping, it costs its degrees of freedom plus the log of its prior variance over its
-    posterior variance: this stops where a slope ends abruptly, and Cp would run on.
+    Parameters
+    ----------
+    projections : Projections
+        The candidates.
+    metric : ndarray or None
+        Ω. None stands for A, whose norm without damping is the prediction error.
+    tuned : bool
+        Whether REML chose the damping. A function then costs its degrees of freedom plus the log
+        of its prior variance over its posterior variance, which stops where a slope ends abruptly.
+        Otherwise the penalty is Mallows' for prediction, and has the paper's shape for other risks.
     """
-    df = projections.spread.diagonal()
-    costs = df - np.log(projections.root.diagonal() ** 2 * projections.damping) if tuned else 2 * df
-    penalty = (
-        np.cumsum(costs.clip(*_COST_LIMITS)) * projections.noise_variance / projections.moments.n
-    )
-    # K is the identity, so ‖βₖ − βₘ‖² is a difference of cumulative sums.
-    gain = np.cumsum(projections.effects**2) - penalty
-    return Selection(np.maximum.accumulate(gain[::-1])[::-1] - gain - penalty, penalty)
-
-
-def weighted_rule(projections: Projections, metric: Array) -> Selection:
-    """The paper's contrast in the norm of Ω, with its penalty freed of units and scaled down.
-
-    Δₘ is the largest variance that one more function has added, in units of σ²/n.
-    """
-    form = projections.root.T @ metric @ projections.root
-    largest = np.maximum.accumulate(form.diagonal() * projections.spread.diagonal())
-    smallest = np.min(metric.diagonal() / projections.damped.diagonal())
-    size = np.arange(1, len(form) + 1) * largest * _log_ratio(largest / smallest)
-    penalty = _CALIBRATED_CONSTANT * size * projections.noise_variance / projections.moments.n
-    return Selection.compare(np.tril(projections.effects), form, penalty)
+    root, effects, df = projections.root, projections.effects, projections.spread.diagonal()
+    unit = projections.noise_variance / projections.moments.n
+    costs = df - np.log(root.diagonal() ** 2 * projections.damping) if tuned else 2 * df
+    costs = costs.clip(*_COST_LIMITS)
+    if metric is None:
+        # K is the identity, so ‖βₖ − βₘ‖² is a difference of cumulative sums.
+        penalty = unit * np.cumsum(costs)
+        gain = np.cumsum(effects**2) - penalty
+        return Selection(np.maximum.accumulate(gain[::-1])[::-1] - gain - penalty, penalty)
+    form = root.T @ metric @ root
+    if tuned:
+        size = 2 * np.cumsum(costs * form.diagonal())
+    else:
+        largest = np.maximum.accumulate(form.diagonal() * df)
+        smallest = np.min(metric.diagonal() / projections.damped.diagonal())
+        size = 1.5 * np.arange(1, len(form) + 1) * largest * _log_ratio(largest / smallest)
+    return Selection.compare(np.tril(effects), form, unit * size)
 
 
 def paper_rule(projections: Projections, metric: Array | None) -> Selection:

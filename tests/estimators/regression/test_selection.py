@@ -56,14 +56,11 @@ def test_damping_maximises_the_restricted_likelihood(seed, power, size):
 
 
 @quick
-@given(st.integers(0, 1000), st.booleans())
-def test_calibrated_contrast(seed, prediction):
-    projections = Projections.solve(draw(seed)[2], None)
+@given(st.integers(0, 1000), st.booleans(), st.booleans())
+def test_calibrated_contrast(seed, prediction, tuned):
+    projections = Projections.solve(draw(seed)[2], None if tuned else 0)
     metric = projections.damped if prediction else np.diag(np.arange(1.0, 7) ** 2)
-    if prediction:
-        chosen = selection.prediction_rule(projections, tuned=True)
-    else:
-        chosen = selection.weighted_rule(projections, metric)
+    chosen = selection.calibrated_rule(projections, None if prediction else metric, tuned)
     betas = [projections.coefficients(m) for m in range(1, 7)]
     assert_allclose(chosen.contrast, contrasts(betas, metric, chosen.penalty), atol=1e-10)
     assert np.all(np.diff(chosen.penalty) >= 0)

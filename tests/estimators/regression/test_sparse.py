@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import reml_manifold as rm
 from problems.regression.intervals import THREE, Design
-from reml_manifold.estimators.regression import blocks
+from reml_manifold.estimators.regression import blocks, fitting
 
 TIMES = np.linspace(0, 1, 401)
 
@@ -55,6 +55,13 @@ def test_blocks_do_not_change_predictions(sparse, sparse_fit, monkeypatch):
     whole = sparse_fit.predict_interval(sparse.curves)
     monkeypatch.setattr(blocks, "BLOCK_CELLS", 1000)
     assert_allclose(sparse_fit.predict_interval(sparse.curves), whole)
+
+
+def test_the_reml_fit_may_see_only_some_of_the_curves(sparse, sparse_fit, monkeypatch):
+    monkeypatch.setattr(fitting, "_FPCA_SAMPLE", (250, 10**6))
+    fit = rm.FunctionalRegression().fit(sparse.curves, sparse.y)
+    assert (fit.fpca_.model_.n_curves, fit.n_curves_) == (250, 500)
+    assert fit.r_squared_ == pytest.approx(sparse_fit.r_squared_, abs=0.01)
 
 
 def test_given_fpca_is_copied_and_used_on_a_grid(dense):
