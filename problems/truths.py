@@ -9,6 +9,9 @@ from reml_manifold.arrays import Array
 from reml_manifold.data.bases import gauss_rule
 from reml_manifold.data.simulation import Truth
 
+MODELS = {"easy": (3, 5), "practical": (5, 10), "nonspline": (4, 10)}
+"""The rank and basis size of a fixed fit to each of three truths."""
+
 
 def _wave(times: Array) -> Array:
     return 2 * times + np.sin(5 * times)

@@ -63,9 +63,10 @@ def noise_interval(model: Model, level: float) -> tuple[float, float]:
     variance, width = uncertainty.variances[-1, -1], quantile(level, uncertainty.freedom[-1])
     if not variance:
         return noise, noise
-    _, change, change_variance = uncertainty.leftover
-    lower = noise * max(1 + change - width * np.sqrt(variance + change_variance), 0)
-    return float(lower), float(_log_interval(noise, width * np.sqrt(variance))[1])
+    estimate, error = uncertainty.leftover * model.scaling.spread**2
+    lower, upper = _log_interval(noise, width * np.sqrt(variance))
+    lower -= max(estimate + width * error, 0)
+    return max(float(lower), 0.0), float(upper * (1 + uncertainty.optimism))
 
 
 def mean_error(model: Model, times: Array) -> Array:

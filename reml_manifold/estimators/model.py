@@ -81,7 +81,7 @@ class Model:
                 **scaling | {"domain": tuple(scaling["domain"]), "axes": Axes(**scaling["axes"])}
             ),
             parameters,
-            Uncertainty(**{k: np.array(v, dtype=float) for k, v in state["uncertainty"].items()}),
+            Uncertainty(**{k: np.array(v, float)[()] for k, v in state["uncertainty"].items()}),
             state["n_curves"],
         )
 

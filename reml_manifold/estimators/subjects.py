@@ -64,12 +64,16 @@ def trajectories(
             fit[members[batch]] = z @ loadings.T
             error = np.einsum("ntr,tr->nt", spread, loadings)
             if not plug_in:
-                error += _estimation_variance(model, design - loadings @ F, spread, z, a)
+                # Once for the error itself, and once as the plug-in variance is biased low by about
+                # as much (Prasad and Rao's correction).
+                error += 2 * _estimation_variance(model, design - loadings @ F, spread, z, a)
             variance[members[batch]] = error
+    noise = np.exp(parameters.log_noise)
     if measurement:
-        variance += np.exp(parameters.log_noise)
+        variance += noise if plug_in else noise * (1 + model.uncertainty.optimism)
     elif not plug_in:
-        variance += model.uncertainty.leftover[0]
+        # A tail too small to detect still matters, so allow for one standard error more.
+        variance += np.clip(model.uncertainty.leftover.sum(), 0, noise)
     fit *= model.scaling.spread
     fit += model.mean(times)
     deviation = np.sqrt(variance.clip(0, out=variance), out=variance)

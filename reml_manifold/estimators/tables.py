@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
+from scipy.special import chdtrc
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves
@@ -46,12 +46,9 @@ def residuals(model: Model, curves: Curves) -> pd.DataFrame:
 
 
 def outliers(model: Model, curves: Curves) -> pd.DataFrame:
-    """Distances with p-values. An F distribution in place of χ² allows for the estimation."""
+    """Distances, which are χ² once the fit's optimism is allowed for, and their p-values."""
     distance, points = subjects.distances(model, curves)[0], curves.counts
-    freedom = (
-        (model.n_curves - 1) * points.clip(1) / np.minimum(points, model.parameters.rank).clip(1)
-    )
-    p_value = fdtrc(points.clip(1), freedom, distance / points.clip(1))
+    p_value = chdtrc(points.clip(1), distance / (1 + 2 * model.uncertainty.optimism))
     table = {"n_points": points, "distance": distance, "p_value": p_value}
     return pd.DataFrame(table, index=curves.ids.rename("id"))
 

@@ -14,7 +14,6 @@ from reml_manifold.optimizers.base import Result
 from reml_manifold.optimizers.names import SOLVERS
 from reml_manifold.problems.curvature import Curvature
 from reml_manifold.problems.problem import RemlProblem
-from reml_manifold.problems.starts import curve_start
 
 ROUGH = 0.02
 """A tolerance on the summed loss that is enough to compare models."""
@@ -67,8 +66,8 @@ class Fitter:
 
     def solve(self, objective: Objective, start: Parameters, tolerance: float = ROUGH) -> Fit:
         """Minimise until the summed loss is within about ``tolerance`` of its optimum."""
-        problem = RemlProblem(objective, start.rank, curve_start)
-        return self._run(problem, problem.point(start), tolerance)
+        problem = RemlProblem(objective, start.rank, lambda: start)
+        return self._run(problem, problem.initial_point(), tolerance)
 
     def resume(self, fit: Fit, tolerance: float = ROUGH) -> Fit:
         """Go on from where a fit stopped."""
@@ -109,8 +108,8 @@ class Fitter:
         result = optimizer.run(problem, initial_point=point)
         if objective.pilot is not None and not result.converged:
             # The subsample's curvature has misled the solver, so use that of all the curves.
-            exact = RemlProblem(replace(objective, pilot=None), problem.n_components, curve_start)
-            return self._run(exact, result.point, tolerance)
+            exact = replace(objective, pilot=None)
+            return self.solve(exact, problem.parameters(result.point), tolerance)
         return Fit(problem, result, problem.evaluation(result.point), tolerance)
 
 

@@ -27,9 +27,13 @@ def basis_sizes(stage: Stage) -> list[int]:
 
 
 def first_size(stage: Stage, sizes: list[int]) -> int:
-    """Where the search starts: about 10 functions, and more for long curves."""
-    points = stage.extent.n_observations / stage.extent.n_curves
-    return min(sizes, key=lambda size: abs(np.log(size / np.clip(points / 3, 10, 32))))
+    """Where the search starts: about 10 functions, more for long curves and fewer for few curves.
+
+    With few curves the scores are noisy, and a larger model should have to beat a smaller one.
+    """
+    n_curves = stage.extent.n_curves
+    target = np.clip(stage.extent.n_observations / n_curves / 3, 10 if n_curves > 60 else 6, 32)
+    return min(sizes, key=lambda size: abs(np.log(size / target)))
 
 
 def most_components(stage: Stage, size: int) -> int:

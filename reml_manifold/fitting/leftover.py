@@ -7,7 +7,7 @@ of nearby visits, which it correlates and true noise does not.
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,17 +21,18 @@ from reml_manifold.losses.parameters import Parameters
 from reml_manifold.losses.stacks import product, transpose
 from reml_manifold.losses.totals import stored_loss
 
-_TAIL_FUNCTIONS = 16
-# The tail's eigenvalues are taken to fall as this power of their index, as for Brownian motion.
-_DECAY = 2.0
+_TAIL_FUNCTIONS = 12
+# The tail's eigenvalues are taken to fall as this power of their index.
+_DECAY = 1.0
+# The fitted components bend to absorb part of the tail. In simulations the residuals show half.
+_HIDDEN = 2.0
 
 
 class Leftover(NamedTuple):
-    """The tail's variance, and the change in log σ² once it is modelled with its variance."""
+    """The tail's variance on the standardised scale, which may come out negative, and its error."""
 
-    variance: float
-    noise_change: float
-    noise_change_variance: float
+    estimate: float
+    error: float
 
 
 def estimate_leftover(
@@ -39,7 +40,7 @@ def estimate_leftover(
 ) -> Leftover:
     """One scoring step in the tail's variance and the noise, from a tail of zero."""
     rank = parameters.rank
-    fine = basis.refined(rank + _TAIL_FUNCTIONS + 4)
+    fine = basis.refined(rank + _TAIL_FUNCTIONS)
     parameters = in_basis(parameters, basis, fine)
     outside = np.linalg.svd(parameters.factor)[2][rank:]
     nodes, weights = fine.quadrature
@@ -48,18 +49,14 @@ def estimate_leftover(
     shares = (rank + 1.0 + np.arange(len(smoothest))) ** -_DECAY
     tail = np.sqrt(shares / shares.sum())[:, None] * smoothest
     total = stored_loss(curves, fine, scaling).at(parameters)
-    score, own, shared = total(partial(_tail_terms, tail))
-    noise = total(BlockLikelihood.information).noise
+    score, own, shared, noise = total(partial(_tail_terms, tail))
     own_given_noise = own - shared**2 / noise
-    if not own_given_noise > 1e-6 * own:  # No two visits are close enough to tell the two apart.
-        return Leftover(0.0, 0.0, 0.0)
-    variance = float(np.clip(score / own_given_noise, 0, np.exp(parameters.log_noise)))
-    slope = shared / noise
-    return Leftover(variance, -slope * variance, slope**2 / own_given_noise)
+    information = max(own_given_noise, 1e-9 * own, 1e-300)
+    return Leftover(_HIDDEN * score / information, _HIDDEN / np.sqrt(information))
 
 
-def _tail_terms(tail: Array, state: BlockLikelihood) -> tuple[float, float, float]:
-    """The score of the tail's variance, its information, and that shared with log σ²."""
+def _tail_terms(tail: Array, state: BlockLikelihood) -> tuple[Any, ...]:
+    """The score of the tail's variance, then the three entries of the information with log σ²."""
     block = state.block
     T = (tail @ block.flat_design.T).reshape(len(tail), *block.design.shape[:2])
     solved = (T - product(product(T, transpose(state.J)), state.U)) / state.noise
@@ -69,4 +66,5 @@ def _tail_terms(tail: Array, state: BlockLikelihood) -> tuple[float, float, floa
         (seen - np.einsum("iin->n", inner) @ block.weight) / 2,
         np.einsum("ijn,ijn->n", inner, inner) @ block.weight / 2,
         state.noise * np.einsum("imn,imn->n", solved, solved) @ block.weight / 2,
+        state.noise_information,
     )

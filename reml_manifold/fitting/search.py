@@ -12,14 +12,14 @@ from reml_manifold.fitting.neighbours import additions, escape_local_optima, in_
 from reml_manifold.fitting.stages import Stage
 from reml_manifold.losses.objective import Evaluation, Smoothing
 from reml_manifold.losses.parameters import Parameters
-from reml_manifold.problems.starts import full_rank_start
 
 # A spare component wins cross-validation about half the time, and by less than this.
 _COMPONENT_PREMIUM = 3.0
-_BASIS_PREMIUM = 0.05
+_BASIS_PREMIUM = 0.4
 # A component is negligible if the measurements resolve less than this share of its scores.
 _NEGLIGIBLE = 0.01
 _CLEARLY_WORSE = 3.0
+_AMPLE = 4.0
 _NO_LIMIT = Smoothing(np.inf, np.inf)
 
 
@@ -62,10 +62,10 @@ class Search:
     def explore(self) -> Fit:
         """Search in every direction, from a start that the data suggest."""
         size = ladder.first_size(self.stage, self._sizes)
-        full = full_rank_start(self.stage.objective(size))
+        full = self.stage.start(size)
         rank = self.settings.rank or self._likely_rank(full)
         if not self._attempt(size, with_rank(full, rank), _NO_LIMIT) and not self.settings.is_fixed:
-            full = full_rank_start(self.stage.objective(self._sizes[0]))
+            full = self.stage.start(self._sizes[0])
             self._attempt(self._sizes[0], with_rank(full, self.settings.rank or 1), _NO_LIMIT)
         self._walk(self._lower_rank, self._raise_rank, self._lower_basis, self._raise_basis)
         return self._guarded(self.fit)
@@ -137,14 +137,13 @@ class Search:
             misses = 0 if excess < _CLEARLY_WORSE else misses + 1 + (excess > 20 * size)
 
     def _raise_basis(self) -> None:
-        """Go up until two in a row fail; or one, where each costs passes over many curves."""
+        """Go up until two in a row fail. Fewer do where the data are many or the basis is ample."""
         misses = 0
         for size in [size for size in self._sizes if size > self.best.n_basis]:
-            if not self._is_new(size=size):
+            allowed = (2 if self._is_first else 1) - _basis_is_ample(self.fit)
+            if misses >= allowed or not self._is_new(size=size):
                 return
             misses = 0 if self._move_to_basis(size) else misses + 1
-            if misses == 2 or (misses and not self._is_first):
-                return
 
     def _is_new(self, *, size: int | None = None, rank: int = 0) -> bool:
         return (size or self.best.n_basis, self.best.rank + rank) not in self._tried
@@ -156,7 +155,7 @@ class Search:
         # With little noise, even a close projection is a worse start than a fresh one.
         rise = Evaluation(objective, start).loss - fit.evaluation.loss if self._is_first else 0
         if rise > 2 * objective.loss.n_curves:
-            start = with_rank(full_rank_start(objective), self.best.rank)
+            start = with_rank(stage.start(size), self.best.rank)
         return self._attempt(size, start, fit.objective.smoothing)
 
     def _attempt(self, size: int, start: Parameters, smoothing: Smoothing) -> bool:
@@ -200,3 +199,10 @@ class Search:
             "score": score if status == "ok" else np.inf,
             "status": status,
         }
+
+
+def _basis_is_ample(fit: Fit) -> bool:
+    """Whether it is the penalty, not the size of the basis, that limits every curve's detail."""
+    unused = len(fit.objective.roughness_root) - fit.penalised_freedom
+    rank = fit.parameters.rank
+    return bool(min([unused[:rank].mean(), *unused[rank:]]) > _AMPLE)

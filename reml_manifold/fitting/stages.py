@@ -12,8 +12,10 @@ from reml_manifold.data.sampling import WeightedSample, draw_sample
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.fitting.settings import Settings
 from reml_manifold.losses.objective import Objective, Smoothing
+from reml_manifold.losses.parameters import Parameters
 from reml_manifold.losses.totals import collection_loss, stored_loss
 from reml_manifold.problems.builders import log_noise_floor
+from reml_manifold.problems.starts import curve_start
 
 _FIRST_CURVES = (400, 4000)
 _FIRST_OBSERVATIONS = 100_000
@@ -55,6 +57,10 @@ class Stage:
         if size not in self._objectives:
             self._objectives[size] = self._build(self.basis(size))
         return self._objectives[size]
+
+    def start(self, size: int) -> Parameters:
+        """A rough fit of full rank in a basis of that size."""
+        return curve_start(self.objective(size), self.sample.curves, self.basis(size), self.scaling)
 
     def _build(self, basis: Basis) -> Objective:
         settings, scaling, pilot = self.settings, self.scaling, None

@@ -8,6 +8,7 @@ import numpy as np
 from reml_manifold.arrays import Array
 from reml_manifold.data.collection import add
 from reml_manifold.data.sampling import WeightedSample
+from reml_manifold.fitting.criteria import degrees_of_freedom
 from reml_manifold.fitting.fit import Fit
 from reml_manifold.fitting.leftover import estimate_leftover
 from reml_manifold.fitting.stages import Stage
@@ -32,8 +33,10 @@ class Uncertainty:
         That of log λ and log σ².
     freedom : (r + 1,) array
         Degrees of freedom of its diagonal, by Satterthwaite's rule. Heavy tails lower them.
-    leftover : (3,) array
-        The fields of :class:`~reml_manifold.fitting.leftover.Leftover`.
+    leftover : (2,) array
+        The variance of the curves that the fit took for noise, and its standard error.
+    optimism : float
+        Parameters for each measurement: about the share by which a fit understates the noise.
     """
 
     rows: Array
@@ -41,13 +44,14 @@ class Uncertainty:
     variances: Array
     freedom: Array
     leftover: Array
+    optimism: float
 
 
 def estimate_uncertainty(fit: Fit, stage: Stage, small: Stage) -> Uncertainty:
     """The uncertainty of a fit to ``stage``, whose leftover variation is read off ``small``."""
     parameters, loss = fit.parameters, fit.objective.loss
     basis, sample = stage.basis(loss.n_basis), stage.sample
-    sums, fourth = _second_moments(fit, _prior_steps(fit)), 0.0
+    sums, fourth = _second_moments(fit, _prior_steps(fit)), np.zeros(parameters.rank + 1)
     for steps, weights in _influences(fit, stage, sample):
         sums = add(sums, _second_moments(fit, steps * np.sqrt(weights)))
         fourth += _log_variances(fit, steps) ** 4 @ weights
@@ -57,7 +61,8 @@ def estimate_uncertainty(fit: Fit, stage: Stage, small: Stage) -> Uncertainty:
     with np.errstate(over="ignore"):
         freedom = (2 * second**2 / scatter).clip(1, loss.n_curves - 1)
     leftover = estimate_leftover(small.sample.curves, basis, stage.scaling, parameters)
-    return Uncertainty(rows, eigenfunctions, variances, freedom, np.array(leftover))
+    optimism = float(degrees_of_freedom(fit) / loss.n_observations)
+    return Uncertainty(rows, eigenfunctions, variances, freedom, np.array(leftover), optimism)
 
 
 def _influences(fit: Fit, stage: Stage, sample: WeightedSample) -> Iterator[tuple[Array, Array]]:

@@ -10,6 +10,7 @@ from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.bases import Basis
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
+from reml_manifold.losses.stacks import product, transpose
 
 # A block's working arrays should stay in the processor's cache.
 _BLOCK_CURVES = 2048
@@ -59,24 +60,24 @@ class Block:
         """The design as one matrix of shape (mn, M)."""
         return self.design.reshape(-1, self.design.shape[2])
 
-    @cached_property
+    @property
     def stacked_design(self) -> Array:
         """The design as a stack of shape (m, M, n)."""
-        stack = self.design.transpose(0, 2, 1)
-        return np.ascontiguousarray(stack) if stack.shape[0] * stack.shape[1] < 400 else stack
+        return self.design.transpose(0, 2, 1)
 
     @cached_property
     def gram(self) -> Array:
         """ΦΦᵀ for each design: shape (M, M, n)."""
-        gram = (self.design.transpose(1, 2, 0) @ self.design.swapaxes(0, 1)).transpose(1, 2, 0)
-        return np.ascontiguousarray(gram) if len(gram) <= 16 else gram
+        # With two arrays NumPy calls GEMM, which beats its SYRK on small matrices.
+        return product(transpose(self.stacked_design.copy("K")), self.stacked_design)
 
     @cached_property
     def summed_gram(self) -> Array:
         """The sum of ΦΦᵀ over the curves."""
-        return (self.design * self.weight[:, None]).reshape(self.flat_design.shape).T @ (
-            self.flat_design
-        )
+        flat = self.flat_design
+        if np.all(self.weight == 1):
+            return flat.T @ flat
+        return (flat.T * np.tile(self.weight, len(self.design))) @ flat
 
     def pooled(self) -> "Block":
         """Replace many curves on one design by their mean and a root of their scatter matrix."""

@@ -100,7 +100,7 @@ class BlockLikelihood(Conditional):
         rows = -product(self._scores, d_alpha)
         rows[: len(U)] += weight * dJ - product(dz, alpha)
         d_trace = d_tau * diagonal(V).sum(0) - np.einsum("ijn,ijn->n", dK, product(V, V)) / noise
-        d_misfit = d_tau * (self._misfit - 2 * self.block.outside.sum() / noise)
+        d_misfit = d_tau * (self.total_misfit - 2 * self.block.outside.sum() / noise)
         d_misfit += 2 * noise * (alpha * d_alpha).sum()
         return np.append(self._from_design(rows), (weight @ d_trace - d_misfit) / 2)
 
@@ -109,12 +109,13 @@ class BlockLikelihood(Conditional):
 
         H[D, D] = tr(DᵀPD S) − aᵀD V Dᵀa + tr(DᵀF Dᵀ(2az̃ᵀ − F)), with S = V + z̃z̃ᵀ.
         """
-        V, F, a, scores, weight = self.V, self.F, self.a, self._scores, self.block.weight
+        V, scores, weight = self.V, self._scores, self.block.weight
+        F, a = np.ascontiguousarray(self.F), np.ascontiguousarray(self.a)
         (k, M), r = self.parameters.rows.shape, len(V)
         S = product(scores, transpose(scores))
         S[:r, :r] += weight * V
         Q = product(scores, a)
-        scaled_P = product(transpose(F), self._projected_loadings)
+        scaled_P = product(transpose(self.F), self._projected_loadings)
         np.subtract(self.block.gram, scaled_P, out=scaled_P)
         pairs = summed_outer(S / self.noise, scaled_P)
         pairs[:r, :r] -= summed_outer(V, product(transpose(a), a))
@@ -128,7 +129,9 @@ class BlockLikelihood(Conditional):
         hessian[:-1, :-1] = pairs.swapaxes(1, 2).reshape(k * M, k * M)
         hessian[-1, :-1] = hessian[:-1, -1] = mixed.ravel()
         score_term = np.einsum("ijn,ijn->", V, S[:r, :r] - weight * V)
-        hessian[-1, -1] = self._noise_gradient - self._noise_information + self._misfit - score_term
+        hessian[-1, -1] = (
+            self._noise_gradient - self.noise_information + self.total_misfit - score_term
+        )
         return hessian
 
     def information(self) -> Information:
@@ -139,7 +142,7 @@ class BlockLikelihood(Conditional):
             precision=(self.block.summed_gram - (inside + inside.T) / 2) / self.noise,
             surprise=summed_inner(self.a, self.a),
             explained=np.einsum("rmn,rmn->rn", self.J, self.U) @ weight,
-            noise=self._noise_information,
+            noise=self.noise_information,
         )
 
     def curve_losses(self) -> Array:
@@ -148,7 +151,7 @@ class BlockLikelihood(Conditional):
 
     def curve_gradients(self) -> Array:
         """Each curve's own gradient, a column each, under the same condition."""
-        rows = self._scores[:, None] * -transpose(self.a)
+        rows = self._scores[:, None] * np.ascontiguousarray(-transpose(self.a))
         rows[: len(self.U)] += self.F[:, :, None]
         noise = (self._degrees_of_freedom - self.misfit(self.block.outside)).ravel() / 2
         return np.vstack([rows.reshape(-1, len(noise)), noise])
@@ -176,22 +179,27 @@ class BlockLikelihood(Conditional):
         has_mean = self.parameters.mean is not None
         return np.concatenate([self.z, self.block.loading[None]]) if has_mean else self.z
 
-    @cached_property
+    @property
     def F(self) -> Array:
         """ΦJ, of shape (r, M, n)."""
-        return product(self.J, self.block.stacked_design)
+        return self._projections[: len(self.U)]
 
-    @cached_property
+    @property
     def a(self) -> Array:
         """Φα, of shape (p, M, n)."""
-        return product(self.alpha, self.block.stacked_design)
+        return self._projections[2 * len(self.U) :]
 
-    @cached_property
+    @property
     def _projected_loadings(self) -> Array:
-        return product(self.U, self.block.stacked_design)
+        return self._projections[len(self.U) : 2 * len(self.U)]
 
     @cached_property
-    def _misfit(self) -> float:
+    def _projections(self) -> Array:
+        return product(np.concatenate([self.J, self.U, self.alpha]), self.block.stacked_design)
+
+    @cached_property
+    def total_misfit(self) -> float:
+        """Σ σ²αᵀα, with what lies outside the basis."""
         return self.misfit(self.block.outside).sum()
 
     @cached_property
@@ -200,9 +208,10 @@ class BlockLikelihood(Conditional):
 
     @cached_property
     def _noise_gradient(self) -> float:
-        return (self.block.weight @ self._degrees_of_freedom - self._misfit) / 2
+        return float(self.block.weight @ self._degrees_of_freedom - self.total_misfit) / 2
 
     @cached_property
-    def _noise_information(self) -> Array:
+    def noise_information(self) -> Array:
+        """The Fisher information of τ."""
         squares = np.einsum("ijn,ijn->n", self.V, self.V)
         return self.block.weight @ (self.block.n_points - len(self.V) + squares) / 2

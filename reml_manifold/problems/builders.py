@@ -1,5 +1,6 @@
 """The paper's three losses as Pymanopt problems."""
 
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -77,7 +78,8 @@ def sparse_problem(
         log_noise_floor(extent.spread(fit_mean) ** 2, noise_variance),
     )
     options: dict[str, Any] = {"precondition": precondition, "metric": metric}
-    return RemlProblem(objective, n_components, curve_start, derivatives=derivatives, **options)
+    start = partial(curve_start, objective, curves, functions, scaling)
+    return RemlProblem(objective, n_components, start, derivatives=derivatives, **options)
 
 
 def dense_problem(curves: Any, n_components: int, n_basis: int, **options: Any) -> RemlProblem:
@@ -140,7 +142,8 @@ def matrix_problem(
         log_noise_floor=log_noise_floor(mean_square, noise_variance),
     )
     options: dict[str, Any] = {"precondition": precondition, "metric": metric}
-    return RemlProblem(objective, n_components, matrix_start, derivatives=derivatives, **options)
+    start = partial(matrix_start, objective, n_components)
+    return RemlProblem(objective, n_components, start, derivatives=derivatives, **options)
 
 
 def check_basis(basis: ArrayLike, n_variables: int) -> np.ndarray:

@@ -34,7 +34,7 @@ class RemlProblem(pymanopt.Problem):
         self,
         objective: Objective,
         n_components: int,
-        start: Callable[[Objective, int], Parameters],
+        start: Callable[[], Parameters],
         *,
         derivatives: Derivatives = "analytic",
         precondition: bool = True,
@@ -71,7 +71,8 @@ class RemlProblem(pymanopt.Problem):
 
     def initial_point(self) -> list[Array]:
         """A start computed from the data. It is the same at every call."""
-        return self.point(self._start(self.objective, self.n_components))
+        start = self._start()
+        return self.point(start.with_factor(start.factor[: self.n_components]))
 
     def unpack(self, x: Any) -> tuple[Any, Any, Any]:
         """Split the Euclidean factor into ζ, log σ² and β, filling in those that are given."""

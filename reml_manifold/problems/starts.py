@@ -5,41 +5,46 @@ from dataclasses import replace
 import numpy as np
 
 from reml_manifold.arrays import Array
+from reml_manifold.data.bases import Basis
+from reml_manifold.data.collection import InMemory
+from reml_manifold.data.curves import Curves
+from reml_manifold.data.extent import Extent
+from reml_manifold.data.sampling import draw_sample
+from reml_manifold.data.scaling import Scaling
 from reml_manifold.data.simulation import random_frame
+from reml_manifold.losses.likelihood import BlockLikelihood
 from reml_manifold.losses.objective import Evaluation, Objective, Smoothing
 from reml_manifold.losses.parameters import Parameters
+from reml_manifold.losses.totals import stored_loss
 
-_MOST_ROUNDS = 6
-_SETTLED = 0.03
-"""A round that lowers the loss by less than this for each curve is the last."""
-
-
-def curve_start(objective: Objective, rank: int) -> Parameters:
-    """The leading components of :func:`full_rank_start`."""
-    parameters = full_rank_start(objective)
-    return parameters.with_factor(parameters.factor[:rank])
+_CURVES = 400
+_LEAST_ROUNDS, _MOST_ROUNDS = 4, 10
+# A round that changes log σ² by less than this is the last.
+_SETTLED = 0.25
 
 
-def full_rank_start(objective: Objective) -> Parameters:
-    """A covariance of full rank, fitted roughly by fixed-point rounds, largest component first.
+def curve_start(objective: Objective, curves: Curves, basis: Basis, scaling: Scaling) -> Parameters:
+    """A covariance of full rank, fitted roughly to some of the curves, largest component first.
 
-    Local optima come from the limit on the rank, so this leads to the right basin more often than
-    moments do, and closer.
+    Local optima come from the limit on the rank, so the leading components of this lie in the
+    right basin more often than those of a moment estimate do, and closer to the optimum.
     """
-    plain = replace(objective, loss=objective.pilot or objective.loss, smoothing=Smoothing())
-    size = plain.loss.n_basis
+    loss = objective.loss
+    if loss.makes_passes or (curves.grid is None and loss.n_curves > 2 * _CURVES):
+        size = int(min(_CURVES, loss.n_curves))
+        sample = draw_sample(InMemory(curves), Extent.of(curves), scaling, size)
+        loss = stored_loss(sample.curves, basis, scaling)
+    plain = replace(objective, loss=loss, smoothing=Smoothing(), pilot=None)
     mean, variance = _least_squares(plain)
     smooth_first = np.linalg.svd(objective.roughness_root)[2][::-1]
-    shares = 1 / (1 + (np.maximum(np.arange(size), 2) / 4) ** 2)
-    factor = np.sqrt(0.8 * variance * shares / shares.sum())[:, None] * smooth_first
-    log_noise = np.log(0.2 * variance) if objective.log_noise is None else objective.log_noise
-    parameters, previous = Parameters.of(factor, mean, log_noise), np.inf
-    for _ in range(_MOST_ROUNDS):
-        evaluation = Evaluation(plain, parameters)
-        parameters = _fixed_point(evaluation)
-        if previous - evaluation.value < _SETTLED:
+    shares = 1 / (1 + (np.maximum(np.arange(basis.size), 2) / 4) ** 2)
+    factor = np.sqrt(0.9 * variance * shares / shares.sum())[:, None] * smooth_first
+    log_noise = np.log(0.1 * variance) if objective.log_noise is None else objective.log_noise
+    parameters = Parameters.of(factor, mean, log_noise)
+    for done in range(1, _MOST_ROUNDS + 1):
+        previous, parameters = parameters, _fixed_point(plain, parameters)
+        if done >= _LEAST_ROUNDS and abs(parameters.log_noise - previous.log_noise) < _SETTLED:
             break
-        previous = evaluation.value
     return parameters.orthogonal()
 
 
@@ -60,39 +65,38 @@ def matrix_start(objective: Objective, rank: int) -> Parameters:
 
 def _least_squares(objective: Objective) -> tuple[Array | None, float]:
     """The pooled mean and the variance about it, read off the loss at W = 0, β = 0, σ² = 1."""
-    loss = objective.loss
-    null = Evaluation(objective, Parameters(np.zeros((2, loss.n_basis)), 0.0, 1))
-    mean, squares = None, 2 * null.value
+    loss, size = objective.loss, objective.loss.n_basis
+    null = Evaluation(objective, Parameters(np.zeros((2, size)), 0.0, 1))
+    mean, squares = None, 2 * null.loss
     if objective.fit_mean:
-        mean = _mean_step(null)
-        squares += mean @ (2 * null.gradient[loss.n_basis : -1] + null.information.precision @ mean)
+        gram, cross = sum(block.summed_gram for block in loss.pooled), -null.loss_gradient[size:-1]
+        # A little roughness penalty keeps the mean smooth where the data say nothing.
+        ridge = 1e-3 * objective.roughness / max(np.trace(objective.roughness) / size, 1)
+        mean = np.linalg.solve(gram + np.trace(gram) / size * (ridge + 1e-9 * np.eye(size)), cross)
+        squares -= mean @ (2 * cross - gram @ mean)
     floor = max(np.exp(objective.log_noise_floor), 1e-14 * null.loss / loss.n_observations)
-    return mean, max(squares * loss.n_curves / loss.n_observations, floor)
+    return mean, max(squares / loss.n_observations, floor)
 
 
-def _fixed_point(evaluation: Evaluation) -> Parameters:
+def _fixed_point(objective: Objective, parameters: Parameters) -> Parameters:
     """Scale each variance by what was seen over what was expected, as MacKay's update does."""
-    objective, parameters = evaluation.objective, evaluation.parameters
-    information, factor, loss = evaluation.information, parameters.factor, objective.loss
+    loss, factor, identity = objective.loss, parameters.factor, np.eye(parameters.rank)
+    unresolved, seen, drift, misfit = loss.at(parameters)(_score_moments)
+    resolved = loss.n_curves * identity - unresolved
     # One imagined curve that agrees with the model holds the directions that the data miss.
-    prior = np.eye(len(factor)) / loss.n_curves
-    values, vectors = np.linalg.eigh(factor @ information.precision @ factor.T + prior)
-    whiten = (vectors / np.sqrt(values.clip(prior[0, 0]))) @ vectors.T
-    seen = factor @ information.surprise @ factor.T + prior
-    ratios, vectors = np.linalg.eigh(whiten @ seen @ whiten)
-    mean = None if parameters.mean is None else parameters.mean + _mean_step(evaluation)
-    log_noise = parameters.log_noise
+    values, vectors = np.linalg.eigh(resolved + identity)
+    whiten = (vectors / np.sqrt(values.clip(1))) @ vectors.T
+    ratios, vectors = np.linalg.eigh(whiten @ (seen + identity) @ whiten)
+    mean, log_noise = parameters.mean, parameters.log_noise
+    if mean is not None:
+        mean = mean + drift @ whiten @ whiten @ factor
     if objective.log_noise is None:
-        left = max(loss.n_observations / loss.n_curves - information.explained.sum(), 1e-6)
-        log_noise += np.log(max(1 - 2 * evaluation.loss_gradient[-1] / loss.n_curves / left, 1e-6))
-        log_noise = max(log_noise, objective.log_noise_floor)
+        left = max(loss.n_observations - np.trace(resolved), 1e-6)
+        log_noise = max(log_noise + np.log(max(misfit / left, 1e-6)), objective.log_noise_floor)
     return Parameters.of((vectors * np.sqrt(ratios.clip(1e-8))).T @ factor, mean, log_noise)
 
 
-def _mean_step(evaluation: Evaluation) -> Array:
-    """The generalised least squares step, kept smooth where the data say nothing."""
-    precision, roughness = evaluation.information.precision, evaluation.objective.roughness
-    size = len(precision)
-    ridge = 1e-9 * np.eye(size) + 1e-3 * roughness / max(np.trace(roughness) / size, 1)
-    slope = evaluation.parameters.as_rows(evaluation.gradient)[-1]
-    return -np.linalg.solve(precision + np.trace(precision) / size * ridge, slope)
+def _score_moments(state: BlockLikelihood) -> tuple[Array, Array, Array, float]:
+    """Σ V, Σ zzᵀ, Σ z and Σ σ²αᵀα."""
+    block, z = state.block, state.z.reshape(len(state.z), -1)
+    return state.V @ block.weight, z @ z.T, z @ block.loading.ravel(), state.total_misfit

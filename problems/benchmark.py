@@ -1,0 +1,74 @@
+"""Speed from the table to the optimum: against stock Pymanopt, and against fdars."""
+
+import argparse
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+import reml_manifold as rm
+from problems import peers
+from problems.measure import covariance_error, geometric_mean, show, timed
+from problems.truths import MODELS, truth
+from reml_manifold.optimizers.names import SOLVERS
+
+
+def against_stock(name: str, n_curves: int, seed: int) -> dict[str, Any]:
+    """Time stock Pymanopt and each solver to a gradient norm of 1e-6, on one sample."""
+    (rank, n_basis), process = MODELS[name], replace(truth(name, seed), mean=np.zeros_like)
+    frame, noise = (
+        rm.simulate(n_curves, process, seed=seed).curves.to_frame(),
+        process.noise_variance,
+    )
+    options = {"domain": (0, 1), "fit_mean": False, "noise_variance": noise}
+    stock_seconds, stock = timed(lambda: peers.stock_pymanopt(frame, rank, n_basis, noise))
+    row: dict[str, Any] = {"truth": name, "curves": n_curves, "stock ms": 1e3 * stock_seconds}
+    for solver, kind in SOLVERS.items():
+
+        def work(kind: Any = kind) -> Any:
+            return kind().run(rm.sparse_problem(frame, rank, n_basis, **options))
+
+        seconds, result = timed(work, repeats=7)
+        row[f"{solver} ms"] = 1e3 * seconds if result.converged else np.nan
+        if solver == "newton":
+            no_higher = result.cost <= stock.cost + 1e-9
+    return row | {"speed-up": row["stock ms"] / row["newton ms"], "no higher": no_higher}
+
+
+def against_fdars(name: str, n_curves: int, seed: int) -> dict[str, Any]:
+    """Time a fixed fit and fdars's PACE from the same lists, and measure their errors."""
+    (rank, n_basis), process = MODELS[name], truth(name, seed)
+    curves = rm.simulate(n_curves, process, seed=seed).curves
+    times, values = (np.split(flat, curves.offsets[1:-1]) for flat in (curves.times, curves.values))
+    model = rm.FunctionalPCA(rank, n_basis, smoothing=0, domain=(0, 1))
+    ours, _ = timed(lambda: model.fit(rm.Curves.from_lists(times, values)), repeats=7)
+    theirs, (grid, covariance) = timed(
+        lambda: peers.fdars_covariance(times, values, rank, process.noise_variance)
+    )
+    true = process.covariance(grid, grid)
+    return {
+        "truth": name,
+        "curves": n_curves,
+        "fdars ms": 1e3 * theirs,
+        "our ms": 1e3 * ours,
+        "speed-up": theirs / ours,
+        "fdars error": covariance_error(covariance, true),
+        "our error": covariance_error(model.covariance(grid, grid), true),
+    }
+
+
+def main(arguments: list[str]) -> None:
+    """Print both comparisons."""
+    parser = argparse.ArgumentParser(prog="python -m problems benchmark", description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[200, 1000, 5000])
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args(arguments)
+    rows = [against_stock(name, n, options.seed) for name in MODELS for n in options.sizes]
+    speed_ups = show("Newton against stock Pymanopt", rows, digits=1)["speed-up"]
+    print(f"Geometric mean {geometric_mean(speed_ups):.0f}, least {speed_ups.min():.0f}")
+    if find_spec("fdars") is None:
+        print("\nInstall fdars to compare with it too.")
+        return
+    rows = [against_fdars(name, n, options.seed) for name in MODELS for n in (200, 2000)]
+    show("A fixed FunctionalPCA against fdars", rows)
