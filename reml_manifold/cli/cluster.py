@@ -95,12 +95,15 @@ def _read_text(files: list[Path], names: dict[str, str], arguments: Namespace) -
         with files[0].open(encoding=encoding, newline="") as file:
             separator = csv.Sniffer().sniff(file.readline(), ",;\t|").delimiter
         options = {"sep": separator, "encoding": encoding, "skipinitialspace": True}
-        labels = list(pd.read_csv(files[0], nrows=0, **options))
+        labels, *others = (list(pd.read_csv(path, nrows=0, **options)) for path in files)
     except (csv.Error, LookupError, UnicodeError):
         raise ValueError(
             f"a cluster reads Parquet, or CSV in {encoding} whose first row is the header; save "
             f"the file so, or set encoding="
         ) from None
+    for path, header in zip(files[1:], others, strict=True):
+        if header != labels:
+            raise ValueError(f"{path.name} and {files[0].name} differ in their headers; use one")
     return dd.read_csv(
         [str(path) for path in files],
         dtype={require_label(labels, names["id"], "id"): str},
@@ -117,6 +120,7 @@ def _tidy(
     part: pd.DataFrame, names: list[str], day_first: bool | None, dtype: Any = None
 ) -> pd.DataFrame:
     """Name the three columns and parse the times, to one ``dtype`` in all partitions."""
+    part = part.dropna(how="all")
     ids, times, values = (part.iloc[:, n] for n in range(3))
     if ids.dtype.kind == "O":
         ids = Column("", ids).text()

@@ -1,6 +1,5 @@
 """``reml-manifold compare``: every solver on one problem."""
 
-import sys
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -55,7 +54,7 @@ def _choose_model(arguments: Namespace, curves: Curves) -> dict[str, Any]:
     if not isinstance(rank, int) or size is None or smoothing == "auto":
         from reml_manifold.estimators.fpca import FunctionalPCA
 
-        model = FunctionalPCA(smoothing=smoothing, progress=sys.stderr.isatty())
+        model = FunctionalPCA(smoothing=smoothing)
         model.set_params(**model_options(arguments, model)).fit(curves)
         rank, size, smoothing = model.n_components_, model.n_basis_, model.smoothing_
     return {"n_components": rank, "n_basis": size, "smoothing": smoothing}

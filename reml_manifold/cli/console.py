@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from typing import TextIO
 
 
@@ -39,11 +39,15 @@ def guarded_output() -> Iterator[None]:
 
 @contextmanager
 def held_warnings() -> Iterator[list[warnings.WarningMessage]]:
-    """Collect warnings and silence libraries' logs, so that an error can be the only line."""
+    """Collect warnings and silence logs, so that an error can be the only line.
+
+    Progress shows on a terminal only.
+    """
     before = logging.root.manager.disable
+    progress = redirect_stderr(sys.stderr if sys.stderr.isatty() else io.StringIO())
     logging.disable()
     try:
-        with warnings.catch_warnings(record=True) as caught:
+        with progress, warnings.catch_warnings(record=True) as caught:
             yield caught
     finally:
         logging.disable(before)

@@ -1,6 +1,5 @@
 """``reml-manifold fit``: functional principal components."""
 
-import sys
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +19,7 @@ def run(arguments: Namespace, out: Path | None) -> str:
     if out:
         outputs.check_parts_are_new(arguments, "scores", "outliers")
     data, level = read_data(arguments), arguments.level
-    model = FunctionalPCA(progress=sys.stderr.isatty())
+    model = FunctionalPCA()
     model.set_params(**model_options(arguments, model))
     if isinstance(data, Curves):
         model.fit(data)

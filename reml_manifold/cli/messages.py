@@ -14,9 +14,14 @@ _KEYWORD = (
     rf"(?<!\S)(?P<set>{_ANY})=(?P<value>(?=[\w'\"]))?"
     rf"|(?<!\S)(?P<bare>(?=[a-z]+_|\w+ at ')(?:{_ANY})\b|^(?:{_ANY})(?= must ))"
 )
+# Messages whose remedy is of no use outside Python.
 _ADVICE = {
     r"y is matched to the curves by its index, which lacks (.*); index y by id.*": (
         r"the file of outcomes lacks \1; spell the ids alike in both files"
+    ),
+    r"('-?\d+,\d+' is not a number);.*": r"\1; for decimal commas, set decimal=','",
+    r"Mismatched dtypes found.*? - (.*?) +ValueError.*?to float: ('.*?').*": (
+        r"column '\1': \2 is not a number; correct it or leave it empty"
     ),
 }
 

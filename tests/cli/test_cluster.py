@@ -62,13 +62,21 @@ def test_predict_serves_both_kinds_of_model(run, scheduler, model, visits, outco
         ("fit visits.csv --time day", "name the right one with --time"),
         ("fit visits.csv --layout wide", "long tables only"),
         ("fit word.csv", "'high' is not a number"),
+        ("fit commas.csv", "set --decimal ','"),
+        ("fit late-word", "column 'value': 'high' is not a number"),
+        ("fit reordered", "b.csv and a.csv differ in their headers"),
         ("predict model.json visits.csv", "name a folder with --out"),
         ("predict model.json late.csv --out a", "the time 500 lies outside the domain"),
     ],
 )
 def test_bad_input_gives_one_line(run, scheduler, line, cause):
     Path("word.csv").write_text("id,time,value\na,1,2\na,2,high\n")
-    Path("late.csv").write_text("id,time,value\na,500,2\n")
+    Path("late.csv").write_text("id,time,value\n,,\na,500,2\n")
+    Path("commas.csv").write_text("id;time;value\na;1;2,5\n")
+    for folder, header in (("late-word", "id,time,value"), ("reordered", "id,value,time")):
+        Path(folder).mkdir()
+        Path(folder, "a.csv").write_text("id,time,value\na,1,2\n")
+        Path(folder, "b.csv").write_text(f"{header}\na,2,high\n")
     status, out, err = run(f"{line} {scheduler}")
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err

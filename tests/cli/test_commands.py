@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import reml_manifold as rm
 from reml_manifold.cli import outputs
+from reml_manifold.estimators import fpca
 
 SMALL = "--n-components 2 --n-basis 5"
 
@@ -139,6 +140,11 @@ def test_predict_takes_the_models_column_names_and_dates(run, visits):
     assert (row["id"], row["time"]) == ("'=1+1", "2024-03-01")
     assert row["fit"] == pytest.approx(fit.mean("2024-03-01")[0])
     assert len(table(io.StringIO(run("predict dated.json wide.csv --layout wide").out))) == 101
+
+
+def test_progress_stays_out_of_a_log(run, monkeypatch):
+    monkeypatch.setattr(fpca, "_SECONDS_BEFORE_PROGRESS", 0)
+    assert run("regress visits.csv outcomes.csv")[::2] == (0, "")
 
 
 def test_each_warning_is_one_plain_line(run, visits):
