@@ -36,6 +36,7 @@ _MODULES = {
     "Result": "optimizers.base",
     "compare": "optimizers.comparison",
     "FunctionalPCA": "estimators.fpca",
+    "SpikedPCA": "estimators.spiked",
     "load": "estimators.storage",
 }
 

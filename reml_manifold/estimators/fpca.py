@@ -187,7 +187,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         *,
         plug_in: bool = False,
     ) -> pd.DataFrame:
-        """Each subject's curve with a pointwise band: ``id``, ``time``, ``fit``, ``lower``, ``upper``.
+        """Each subject's curve and its band: ``id``, ``time``, ``fit``, ``lower`` and ``upper``.
 
         Parameters
         ----------

@@ -9,6 +9,7 @@ import pandas as pd
 from reml_manifold.estimators import inference
 from reml_manifold.estimators.model import Model
 from reml_manifold.estimators.subjects import log_likelihood
+from reml_manifold.fitting.criteria import interpolates
 from reml_manifold.fitting.fit import Fit
 from reml_manifold.fitting.stages import Stage
 from reml_manifold.losses.objective import NOISE_FLOOR
@@ -63,6 +64,11 @@ def _cautions(fit: Fit, stage: Stage) -> list[str]:
             f"No subject is followed over more than {longest / stage.scaling.length:.0%} of the "
             "domain, so covariances between times further apart rest on smoothness alone."
         )
+    if interpolates(fit):
+        cautions.append(
+            "There are too few measurements to tell noise from signal in this model, so its noise "
+            "variance and bands cannot be trusted. Use a smaller model, or give noise_variance."
+        )
     size = fit.objective.loss.n_basis
     if not fit.objective.smoothing.covariance:
         seen = np.linalg.eigvalsh(fit.evaluation.information.precision)
@@ -102,9 +108,9 @@ def summarise(model: Model, report: Report, method: str, level: float) -> Summar
     notes = list(report.cautions)
     if not table["identified"].all():
         notes.append(
-            f"Not identified: {', '.join(table.index[~table['identified']])}. The eigenvalue is too "
-            "close to a neighbour's, or to zero, for the eigenfunction to be read on its own. The "
-            "covariance and the predictions are not affected."
+            f"Not identified: {', '.join(table.index[~table['identified']])}. The eigenvalue is "
+            "too close to a neighbour's, or to zero, for the eigenfunction to be read on its own. "
+            "The covariance and the predictions are not affected."
         )
     if model.parameters.log_noise < np.log(2 * NOISE_FLOOR) and lower < upper:
         notes.append("The curves show no noise, so its variance stands at its floor.")

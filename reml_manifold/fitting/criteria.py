@@ -41,6 +41,13 @@ def schwarz(fit: Fit) -> float:
     return fit.evaluation.loss + degrees_of_freedom(fit) * np.log(fit.objective.loss.n_curves) / 2
 
 
+def interpolates(fit: Fit) -> bool:
+    """Whether the parameters could absorb all that the scores leave, and so hide the noise."""
+    loss, resolved = fit.objective.loss, fit.evaluation.information.explained.sum()
+    left = loss.n_observations - loss.n_curves * resolved
+    return fit.objective.log_noise is None and left < degrees_of_freedom(fit) / 2
+
+
 def degrees_of_freedom(fit: Fit) -> float:
     """The number of free parameters, less what the penalty takes."""
     penalised = len(fit.objective.roughness_root) * len(fit.parameters.rows)

@@ -113,14 +113,14 @@ class Fitter:
         return Fit(problem, result, problem.evaluation(result.point), tolerance)
 
 
-def with_first_weights(objective: Objective, start: Parameters, most: Smoothing) -> Objective:
-    """Set weights that leave ``start`` about as rough as it is, up to ``most``."""
+def with_first_weights(objective: Objective, start: Parameters, known: Smoothing) -> Objective:
+    """Set weights that leave ``start`` as rough as it is, or lower ones that are ``known``."""
     root = objective.roughness_root
     roughness = _by_weight(np.square(start.rows @ root.T).sum(axis=1), start.rank)
-    freedom = _by_weight(np.full(len(start.rows), len(root)), start.rank)
-    return replace(
-        objective, smoothing=Smoothing(*np.minimum(freedom / (roughness + 1e-9), most).tolist())
-    )
+    weights = _by_weight(np.full(len(start.rows), len(root)), start.rank) / (roughness + 1e-3)
+    if known.covariance:
+        weights = np.minimum(weights, known)
+    return replace(objective, smoothing=Smoothing(*weights.tolist()))
 
 
 def _by_weight(by_row: Array, rank: int) -> Array:

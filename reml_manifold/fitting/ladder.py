@@ -4,7 +4,7 @@ import numpy as np
 
 from reml_manifold.fitting.stages import Stage
 
-_SIZES = (4, 5, 6, 7, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100, 128)
+_SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100, 128)
 _MOST_FOR_SHORT_CURVES = 64
 MOST_CHOSEN_COMPONENTS = 24
 
@@ -21,7 +21,7 @@ def basis_sizes(stage: Stage) -> list[int]:
         most = min(3 * most, round(1 / np.diff(times).min()) + 1)
     points = extent.n_observations / extent.n_curves
     most = min(most, _SIZES[-1] if points > _MOST_FOR_SHORT_CURVES else _MOST_FOR_SHORT_CURVES)
-    sizes = {size | 1 for size in (2, *_SIZES)} if settings.basis == "fourier" else set(_SIZES)
+    sizes = {size | 1 for size in _SIZES} if settings.basis == "fourier" else set(_SIZES)
     least = settings.rank or 1
     return sorted({size for size in sizes if least <= size < most} | {max(most, least)})
 
@@ -33,6 +33,7 @@ def first_size(stage: Stage, sizes: list[int]) -> int:
     """
     n_curves = stage.extent.n_curves
     target = np.clip(stage.extent.n_observations / n_curves / 3, 10 if n_curves > 60 else 6, 32)
+    target = min(target, stage.extent.n_observations / 6)
     return min(sizes, key=lambda size: abs(np.log(size / target)))
 
 

@@ -22,8 +22,9 @@ class Outcome(NamedTuple):
 
 
 def fit_stages(stages: list[Stage], fitter: Fitter) -> Outcome:
-    """Search on the first stage, let the model grow with each later one, and converge on the last."""
-    sizes, rows = ladder.basis_sizes(stages[0]), []
+    """Search on the first stage, let the model grow on each later one, and then converge."""
+    sizes = ladder.basis_sizes(stages[0])
+    rows: list[dict[str, Any]] = []
     search = Search(stages[0], fitter, sizes, rows)
     fit = search.explore()
     for stage in stages[1:]:
@@ -31,7 +32,7 @@ def fit_stages(stages: list[Stage], fitter: Fitter) -> Outcome:
         fit = search.grow(fit)
     if (share := search.settings.variance_share) is not None:
         values = fit.parameters.eigenvalues
-        rank = 1 + np.count_nonzero(values.cumsum() < share * values.sum())
+        rank = 1 + int(np.count_nonzero(values.cumsum() < share * values.sum()))
         fit = search.refit(fit, rank) if rank < len(values) else fit
     return Outcome(fitter.finish(fit), rows)
 

@@ -18,9 +18,10 @@ _COMPONENT_PREMIUM = 3.0
 _BASIS_PREMIUM = 0.4
 # A component is negligible if the measurements resolve less than this share of its scores.
 _NEGLIGIBLE = 0.01
+_SPARE = "negligible component"
 _CLEARLY_WORSE = 3.0
 _AMPLE = 4.0
-_NO_LIMIT = Smoothing(np.inf, np.inf)
+_UNKNOWN = Smoothing()
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,9 @@ class Search:
         size = ladder.first_size(self.stage, self._sizes)
         full = self.stage.start(size)
         rank = self.settings.rank or self._likely_rank(full)
-        if not self._attempt(size, with_rank(full, rank), _NO_LIMIT) and not self.settings.is_fixed:
+        if not self._attempt(size, with_rank(full, rank), _UNKNOWN) and not self.settings.is_fixed:
             full = self.stage.start(self._sizes[0])
-            self._attempt(self._sizes[0], with_rank(full, self.settings.rank or 1), _NO_LIMIT)
+            self._attempt(self._sizes[0], with_rank(full, self.settings.rank or 1), _UNKNOWN)
         self._walk(self._lower_rank, self._raise_rank, self._lower_basis, self._raise_basis)
         return self._guarded(self.fit)
 
@@ -100,7 +101,7 @@ class Search:
         signal = values * extent.n_observations / extent.n_curves / np.exp(full.log_noise)
         clear = np.count_nonzero((signal > 1.5) & (values > 1e-4 * values[0]))
         most = ladder.most_components(self.stage, len(values))
-        return max(1, min(clear, most, extent.n_curves // 10))
+        return max(1, min(int(clear), most, extent.n_curves // 10))
 
     def _lower_rank(self) -> None:
         while self.settings.rank is None and self.best.rank > 1 and self._is_new(rank=-1):
@@ -109,20 +110,20 @@ class Search:
                 return
 
     def _raise_rank(self) -> None:
-        """Add one component, or several at once where each promises more than it could cost."""
-        size = self.best.n_basis
+        """Add components: several at once where that is clearly safe, or one has twice paid."""
+        size, stride = self.best.n_basis, 1
         most = self.settings.rank or ladder.most_components(self.stage, size)
         while self.best.rank < most and self._is_new(rank=1):
             extra, rank = additions(self.fit.evaluation), self.best.rank
             self._tried.add((size, rank + 1))
             if extra.gains[0] < (_COMPONENT_PREMIUM if self._is_first else 5 * size + 10):
                 return
-            sure = np.count_nonzero(extra.gains > 10 * size + 20)
-            for higher in sorted({rank + 1, min(most, rank + max(1, min(sure, rank)))})[::-1]:
-                start = with_rank(self.fit.parameters, higher, extra)
-                if self._attempt(size, start, self.fit.objective.smoothing):
-                    break
-            else:
+            sure = min(int(np.count_nonzero(extra.gains > 10 * size + 20)), rank)
+            likely = min(int(np.count_nonzero(extra.gains > size)), stride - 1)
+            smoothing, stride = self.fit.objective.smoothing, stride + 1
+            ranks = sorted({rank + 1, min(most, rank + max(1, sure, likely))}, reverse=True)
+            starts = (with_rank(self.fit.parameters, higher, extra) for higher in ranks)
+            if not any(self._attempt(size, start, smoothing) for start in starts):
                 return
 
     def _lower_basis(self) -> None:
@@ -133,8 +134,8 @@ class Search:
             if misses >= 2 or not self._is_new(size=size):
                 return
             self._move_to_basis(size)
-            excess = self._rows[-1]["score"] - self.best.score
-            misses = 0 if excess < _CLEARLY_WORSE else misses + 1 + (excess > 20 * size)
+            excess = float(self._rows[-1]["score"]) - float(self.best.score)
+            misses = misses + 1 + (20 * size < excess < np.inf) if excess > _CLEARLY_WORSE else 0
 
     def _raise_basis(self) -> None:
         """Go up until two in a row fail. Fewer do where the data are many or the basis is ample."""
@@ -161,16 +162,26 @@ class Search:
     def _attempt(self, size: int, start: Parameters, smoothing: Smoothing) -> bool:
         """Fit and score a candidate, and say whether it is the best so far."""
         self._tried.add((size, start.rank))
-        row = {"n_curves": self.stage.extent.n_curves, "n_basis": size, "n_components": start.rank}
+        row: dict[str, Any] = {"n_curves": self.stage.extent.n_curves, "n_basis": size}
+        row["n_components"] = start.rank
+        self._rows.append(row)
         try:
             fit = self._solve(size, start, smoothing)
             row |= self._judge(fit)
         except (np.linalg.LinAlgError, FloatingPointError, ValueError) as error:
-            fit, row = None, row | {"score": np.inf, "status": f"failed: {error}"}
-        self._rows.append(row)
-        # While no candidate is sound, prefer fewer components.
-        simpler = start.rank < self.best.rank and self.best.score == np.inf
-        if fit is None or not (self.best.fit is None or simpler or row["score"] < self.best.score):
+            row |= {"score": np.inf, "status": f"failed: {error}"}
+            return False
+        best = self.best
+        if row["status"] == _SPARE and (
+            best.fit is None or (size, start.rank - 1) not in self._tried
+        ):
+            return self._attempt(size, with_rank(fit.parameters, start.rank - 1), smoothing)
+        # Among candidates that are all unsound, the smaller is the safer.
+        if best.fit is not None and (row["score"], start.rank, size) >= (
+            best.score,
+            best.rank,
+            best.n_basis,
+        ):
             return False
         self.best = Candidate(size, start.rank, fit, row["score"])
         return True
@@ -189,7 +200,9 @@ class Search:
         status = "ok" if fit.result.converged else "not converged"
         may_drop = self.settings.rank is None and rank > 1
         if may_drop and fit.evaluation.information.explained.min() < _NEGLIGIBLE:
-            status = "negligible component"
+            status = _SPARE
+        if not self.settings.is_fixed and criteria.interpolates(fit):
+            status = "too few measurements"
         return {
             "smoothing": fit.objective.smoothing.covariance,
             "mean_smoothing": fit.objective.smoothing.mean,

@@ -55,7 +55,10 @@ class Stage:
     def objective(self, size: int) -> Objective:
         """The objective in a basis of that size, with the smoothing that the user gave, if any."""
         if size not in self._objectives:
+            if len(self._objectives) > 1:  # Two serve a search; more would only hold memory.
+                del self._objectives[next(iter(self._objectives))]
             self._objectives[size] = self._build(self.basis(size))
+        self._objectives[size] = self._objectives.pop(size)
         return self._objectives[size]
 
     def start(self, size: int) -> Parameters:

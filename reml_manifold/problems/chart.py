@@ -12,8 +12,9 @@ from reml_manifold.losses.objective import Evaluation
 from reml_manifold.losses.parameters import Parameters
 from reml_manifold.problems.closed_form import ClosedForm
 
-# Past this many coordinates, Hessian products are cheaper than forming and factorising the matrix.
-_DENSE_LIMIT = 300
+# Past this many coordinates, preconditioned Hessian products are cheaper than the matrix. Curves
+# with fewer points than the basis has functions are far from their average, and need many products.
+_DENSE_LIMIT, _DENSE_LIMIT_IF_SHORT = 300, 1200
 
 
 class FactorChart:
@@ -35,7 +36,9 @@ class FactorChart:
             evaluation.objective.log_noise is None,
         )
         self.gradient = self.pull(evaluation.gradient)
-        self.is_dense = len(self._free) <= _DENSE_LIMIT
+        loss = evaluation.objective.loss
+        short = loss.n_observations < loss.n_curves * loss.n_basis
+        self.is_dense = len(self._free) <= (_DENSE_LIMIT_IF_SHORT if short else _DENSE_LIMIT)
 
     def pull(self, flat: Array) -> Array:
         """Express a gradient in θ, or a column of each of several, in these coordinates."""
@@ -65,7 +68,7 @@ class FactorChart:
         return self.pull(self.evaluation.hessian_product(self.push(step)))
 
     def precondition(self, gradient: Array) -> Array:
-        """Apply the closed-form inverse Hessian to a gradient, or to a column of each of several."""
+        """Apply the closed-form inverse Hessian to a gradient, or to each column of several."""
         closed, rank = self.closed_form, self.parameters.rank
         flat = self._embed(gradient.reshape(len(gradient), -1))
         rows = self.parameters.as_rows(flat)

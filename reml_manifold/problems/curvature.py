@@ -8,32 +8,27 @@ from reml_manifold.arrays import Array
 from reml_manifold.problems.chart import FactorChart
 from reml_manifold.problems.closed_form import inverse_root
 
-# Past this many coordinates the exact Hessian costs too much to invert.
-_EXACT_LIMIT = 1200
-
 
 class Curvature:
     """H⁻¹ in θ, where H is the Hessian of the summed, penalised loss with rotations fixed.
 
-    Large models of long curves use the closed form, which is nearly exact for them.
+    Where the chart has no dense Hessian, the closed form stands in. It is nearly exact for long
+    curves.
     """
 
     def __init__(self, chart: FactorChart) -> None:
-        loss = chart.evaluation.objective.loss
-        self.chart, self._n = chart, loss.n_curves
-        short = loss.n_observations < loss.n_curves * loss.n_basis
-        self.is_exact = chart.is_dense or (short and len(chart.gradient) <= _EXACT_LIMIT)
+        self.chart, self._n = chart, chart.evaluation.objective.loss.n_curves
 
     def solve(self, gradients: Array) -> Array:
         """H⁻¹ times each column."""
-        if self.is_exact:
+        if self.chart.is_dense:
             return self._root @ (self._root.T @ gradients)
         return self.chart.push(self.chart.precondition(self.chart.pull(gradients))) / self._n
 
     def roughness_variance(self) -> Array:
         """tr(H⁻¹Ω) within each row of θ: the roughness that the row's uncertainty adds."""
         parameters, root = self.chart.parameters, self.chart.evaluation.objective.roughness_root
-        if self.is_exact:
+        if self.chart.is_dense:
             return np.square(root @ parameters.as_rows(self._root)).sum(axis=(1, 2))
         closed = self.chart.closed_form
         outside = np.square(root @ closed.outside).sum(axis=0) / closed.outside_curvature[:, :, 0]
