@@ -75,7 +75,7 @@ def compare(
         The limits for each built-in solver.
     """
     start = starting_point(problem, initial_point)
-    limits = {
+    limits: dict[str, Any] = {
         "min_gradient_norm": min_gradient_norm,
         "max_iterations": max_iterations,
         "max_time": max_time,

@@ -50,6 +50,16 @@ def extend(run: Run, path: Callable[[float], Any], step: Step, longest: float) -
     return step
 
 
+def shorten(run: Run, path: Callable[[float], Any], step: Step, slope: float) -> Step:
+    """Pull a step back to the least of its parabola, if it has clearly passed that."""
+    factor = _parabola(step.cost - run.value, step.length * slope)
+    if factor < 0.8:
+        point = path(length := factor * step.length)
+        if (cost := run.cost(point)) < step.cost:
+            return Step(length, point, cost)
+    return step
+
+
 class InterpolatingSearch:
     """A line searcher for Pymanopt's conjugate gradient, which needs nearly exact steps.
 

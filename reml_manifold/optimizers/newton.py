@@ -13,11 +13,14 @@ from reml_manifold.optimizers.line_search import (
     backtrack,
     extend,
     rounding,
+    shorten,
     typical_distance,
 )
 
 # A closed-form step that promises less than this fall in the cost leaves the rest to the Hessian.
 _FAR = 0.01
+# Past this promise the cost is nothing like a parabola.
+_VERY_FAR = 3
 # A saddle is near when negative curvature promises this many times more than Newton's step.
 _SADDLE = 100
 
@@ -82,8 +85,8 @@ class Newton(Solver):
             max(_FAR, 2 * self._min_decrease),
         )
         if -slope > least:
-            _advance(run, chart, direction, slope)
-        return cost - run.value > least / 2
+            _advance(run, chart, direction, slope, may_overshoot=-slope < _VERY_FAR)
+        return cost - run.value > 1.5 * least
 
     def _step(self, run: Run, chart: Any) -> None:
         if chart.is_dense:
@@ -135,7 +138,9 @@ class TangentChart:
         return self._problem.manifold.retraction(self._point, vector)
 
 
-def _advance(run: Run, chart: Any, direction: Any, slope: float) -> bool:
+def _advance(
+    run: Run, chart: Any, direction: Any, slope: float, may_overshoot: bool = False
+) -> bool:
     """Move along a descent direction; return whether any length lowered the cost."""
 
     def path(length: float) -> Any:
@@ -147,6 +152,8 @@ def _advance(run: Run, chart: Any, direction: Any, slope: float) -> bool:
         return False
     if step.length == 1 and step.cost - run.value < 0.75 * slope:
         step = extend(run, path, step, longest)
+    elif step.length == 1 and may_overshoot:
+        step = shorten(run, path, step, slope)
     _accept(run, chart, direction, step)
     return True
 

@@ -49,7 +49,7 @@ class ScoreNewton(Solver):
         super().__init__(**options)
         if not isinstance(memory, Integral) or memory < 0:
             raise ValueError(f"memory must be a whole number of steps, 0 or more; got {memory!r}")
-        self._memory = int(memory)
+        self._memory: int = int(memory)
 
     def _check_problem(self, problem: pymanopt.Problem) -> None:
         if not hasattr(problem, "inverse_hessian"):

@@ -43,8 +43,14 @@ class ConjugateGradient(Solver):
         optimizer = pymanopt.optimizers.ConjugateGradient(verbosity=0)
         optimizer._check_stopping_criterion = check
         optimizer.line_searcher = InterpolatingSearch(run)
-        with np.errstate(divide="ignore", invalid="ignore"):  # Its last update may be 0/0.
-            optimizer.run(run, initial_point=run.point, reuse_line_searcher=True)
+        # It divides by the new gradient's norm before it asks whether to stop.
+        try:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                optimizer.run(run, initial_point=run.point, reuse_line_searcher=True)
+        except ZeroDivisionError:
+            run.move_to(*run.accepted)
+            if run.reason is None:
+                raise
 
 
 def _distance(first: Any, second: Any) -> float:

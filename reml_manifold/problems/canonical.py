@@ -140,7 +140,7 @@ def _rotated(point: Array, tangent_vector: Array, rotation: Callable[[Array], Ar
 
 def _cayley(skew: Array) -> Array:
     identity = np.eye(len(skew))
-    return np.linalg.solve(identity - skew / 2, identity + skew / 2)
+    return np.asarray(np.linalg.solve(identity - skew / 2, identity + skew / 2), float)
 
 
 def _nearest_completion(columns: Array) -> Array:

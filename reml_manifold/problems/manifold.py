@@ -34,4 +34,5 @@ class ParameterSpace(Product):
     ) -> float:
         """The sum of the factors' inner products, without the cost of Pymanopt's dispatch."""
         frame_part = self.to_euclidean_metric(point[0], tangent_vector_a[0])
-        return np.vdot(frame_part, tangent_vector_b[0]) + tangent_vector_a[1] @ tangent_vector_b[1]
+        rest = np.vdot(tangent_vector_a[1], tangent_vector_b[1])
+        return np.float64(np.vdot(frame_part, tangent_vector_b[0]) + rest)
