@@ -55,5 +55,6 @@ def _draw(model: FunctionalPCA, data: Any, level: float, path: Path) -> None:
         from reml_manifold.cli.cluster import sample_subjects
 
         data = sample_subjects(data, model.axes_, _SUBJECTS_FROM_CLUSTER)
-        figure.suptitle(f"The data shown are a sample of {len(data):,} subjects", y=0.99)
+        if len(data) < model.model_.n_curves:
+            figure.suptitle(f"The data shown are a sample of {len(data):,} subjects", y=0.99)
     overview(model, data, figure, level=level).savefig(path, dpi=outputs.DPI)

@@ -79,6 +79,7 @@ def scores(
     labels = [component_label(model, component) for component in components]
     x, y = table[:, components[0] - 1], table[:, components[-1] - 1]
     ax = style.prepare(ax, f"Scores{note}", *[*labels, "subjects"][:2])
+    ax.locator_params(axis="x", nbins=5)
     if len(components) == 1:
         ax.hist(x, bins="rice", color=style.BLUE, alpha=0.6)
     else:
