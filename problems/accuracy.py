@@ -81,7 +81,7 @@ def rank_found(name: str, repeats: int) -> dict[str, Any]:
 
 
 def against_fixed(name: str, splits: list[Split]) -> dict[str, Any]:
-    """The default's held-out loss, and that of the fixed models that did best on the test curves."""
+    """The default's held-out loss, against the fixed models that did best on the test curves."""
 
     def loss(**options: Any) -> float:
         scores = [rm.FunctionalPCA(**options).fit(train).score(test) for train, test in splits]

@@ -1,5 +1,6 @@
 """What a Python user would run in our place, each written as well as its library allows."""
 
+from importlib import import_module
 from typing import Any
 
 import autograd.numpy as anp
@@ -50,8 +51,7 @@ def fdars_covariance(
     times: list[Array], values: list[Array], rank: int, noise: float
 ) -> tuple[Array, Array]:
     """The grid and the covariance from fdars's PACE, which must be told the rank and the noise."""
-    from fdars import pace_fpca
-
+    pace_fpca = import_module("fdars.pace_fpca")
     data = pace_fpca.irreg_fdata_from_lists(times, values)
     fit = pace_fpca.pace_fpca(data, ncomp=rank, sigma2=noise)
     functions = np.asarray(fit["eigenfunctions"])

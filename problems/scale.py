@@ -6,6 +6,7 @@ import resource
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -59,13 +60,16 @@ def fit_file(path: Path, options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _fit_wide(matrix: Any, options: dict[str, Any]) -> None:
+    rm.FunctionalPCA(**options).fit(rm.Curves.from_wide(matrix))
+
+
 def on_grid(n_curves: int) -> list[dict[str, Any]]:
     """Time curves on a grid of 365 points against scikit-learn's PCA."""
     matrix = rm.simulate(n_curves, n_points=365, grid=True).curves.values.reshape(n_curves, -1)
     theirs, rows = timed(lambda: PCA(3).fit(matrix))[0], []
     for name, options in (("fixed", FIXED), ("no settings", {})):
-        model = rm.FunctionalPCA(**options)
-        ours = timed(lambda model=model: model.fit(rm.Curves.from_wide(matrix)), budget=5)[0]
+        ours = timed(partial(_fit_wide, matrix, options), budget=5)[0]
         rows.append({"fit": name, "PCA s": theirs, "fit s": ours, "fit / PCA": ours / theirs})
     return rows
 
@@ -89,7 +93,9 @@ def routes(path: Path) -> list[dict[str, Any]]:
     import dask.dataframe as dd
     from distributed import Client, LocalCluster
 
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None)
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, dashboard_address=None, silence_logs="error"
+    )
     model, before = rm.FunctionalPCA(progress=False, **FIXED), _peak_gigabytes()
     with cluster, Client(cluster):
         seconds = timed(lambda: model.fit(dd.read_csv(path, blocksize="16MB")), repeats=1)[0]

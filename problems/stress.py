@@ -11,13 +11,13 @@ import pandas as pd
 
 import reml_manifold as rm
 from problems.measure import show
-from reml_manifold.arrays import Array
+from reml_manifold.arrays import Array, Indices
 
 DESIGNS = ("uniform", "grid", "few times", "gap", "snippets", "dropout", "skewed", "replicates")
 QUIRKS = (*8 * ["none"], "no noise", "pure noise", "constant curves", "outlier", "rounded", "tied")
 
 
-def _times(rng: np.random.Generator, design: str, n: int, most: int) -> tuple[Array, Array]:
+def _times(rng: np.random.Generator, design: str, n: int, most: int) -> tuple[Indices, Array]:
     """Each measurement's subject and time."""
     counts = np.full(n, most) if design == "grid" else rng.integers(1, most + 1, n)
     owner, size = np.repeat(np.arange(n), counts), counts.sum()
@@ -60,7 +60,7 @@ def random_case(seed: int) -> tuple[pd.DataFrame, dict[str, Any], str]:
     frame["value"] = (frame["value"] + rng.choice([0, 0, 1e4])) * 10 ** rng.uniform(-9, 9)
     size = int(rng.integers(4, 13))
     fixed = {"n_components": int(rng.integers(1, 5)), "n_basis": size}
-    choices = [
+    choices: list[dict[str, Any]] = [
         {},
         {},
         {},

@@ -32,7 +32,7 @@ def _bumps(s: Array, t: Array) -> Array:
         return np.exp(-(((times - centre) / width) ** 2) / 2)
 
     peaks = ((6.0, 0.3, 0.04), (4.0, 0.7, 0.03))
-    return 0.5 + sum(size * bump(s, *shape) * bump(t, *shape) for size, *shape in peaks)
+    return 0.5 + np.sum([size * bump(s, *shape) * bump(t, *shape) for size, *shape in peaks], 0)
 
 
 def truth(name: str, seed: int = 0) -> Truth:

@@ -9,6 +9,7 @@ from typing import Any
 
 _MODULES = {
     "Curves": "data.curves",
+    "Partitions": "data.partitions",
     "as_curves": "data.curves",
     "read_curves": "files.reading",
     "read_outcomes": "files.reading",

@@ -15,7 +15,7 @@ from reml_manifold.data.axes import Axes
 from reml_manifold.data.columns import MISSING, Column, require_label
 from reml_manifold.data.curves import Curves, as_curves
 from reml_manifold.data.partitions import map_subjects
-from reml_manifold.files.reading import _parse_times
+from reml_manifold.files.reading import parse_file_times
 from reml_manifold.files.tables import blaming
 
 try:
@@ -124,7 +124,7 @@ def _tidy(
     ids, times, values = (part.iloc[:, n] for n in range(3))
     if ids.dtype.kind == "O":
         ids = Column("", ids).text()
-    times = _parse_times(Column(f"column {names[1]!r}", times), day_first)
+    times = parse_file_times(Column(f"column {names[1]!r}", times), day_first)
     if dtype is not None and not times.count():
         times = pd.Series(index=part.index, dtype=dtype)
     return pd.concat([ids, times, values], axis=1).set_axis(names, axis=1)

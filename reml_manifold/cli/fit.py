@@ -1,13 +1,13 @@
 """``reml-manifold fit``: functional principal components."""
 
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from reml_manifold.cli import outputs
-from reml_manifold.cli.inputs import COLUMNS, model_options, read_data
+from reml_manifold.cli.inputs import model_options, read_data
 from reml_manifold.data.curves import Curves
+from reml_manifold.data.partitions import Partitions
 from reml_manifold.estimators.fpca import FunctionalPCA
 from reml_manifold.files import write_table
 
@@ -21,10 +21,7 @@ def run(arguments: Namespace, out: Path | None) -> str:
     data, level = read_data(arguments), arguments.level
     model = FunctionalPCA()
     model.set_params(**model_options(arguments, model))
-    if isinstance(data, Curves):
-        model.fit(data)
-    else:
-        _fit_named_frame(model, data)
+    model.fit(data if isinstance(data, Curves) else Partitions(data, *data.columns))
     summary = model.summary(level)
     if out:
         outputs.write_model(model, summary, out)
@@ -36,13 +33,6 @@ def run(arguments: Namespace, out: Path | None) -> str:
         outputs.write_by_subject(model.outliers, data, out / "outliers")
         _draw(model, data, level, out / "overview.png")
     return summary
-
-
-def _fit_named_frame(model: FunctionalPCA, frame: Any) -> None:
-    """A Dask frame is fitted under the standard names; the model then takes the user's."""
-    model.fit(frame.rename(columns=dict(zip(frame.columns, COLUMNS, strict=True))))
-    model.axes_ = replace(model.axes_, **dict(zip(COLUMNS, frame.columns, strict=True)))
-    model.model_ = replace(model.model_, scaling=replace(model.model_.scaling, axes=model.axes_))
 
 
 def _draw(model: FunctionalPCA, data: Any, level: float, path: Path) -> None:

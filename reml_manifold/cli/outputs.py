@@ -1,11 +1,10 @@
 """The folder of results, and the tables in it."""
 
-import io
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, TextIO, cast
+from typing import Any, TextIO
 
 import pandas as pd
 
@@ -56,17 +55,15 @@ def write_by_subject(table: Table, data: Any, path: Path, rows_each: int = 1) ->
 def stream_by_subject(table: Table, curves: Curves, file: TextIO, rows_each: int) -> None:
     """Write ``table(curves)`` as CSV, some subjects at a time, so that memory stays bounded."""
     for number, batch in enumerate(_batches(curves, max(1, _ROWS_AT_ONCE // rows_each))):
-        text = io.StringIO(newline="")
-        write_part(table(batch), cast(Path, text))
-        file.write(text.getvalue().partition("\n")[2] if number else text.getvalue())
+        write_part(table(batch), file, header=number == 0)
 
 
-def write_part(table: pd.DataFrame, path: Path) -> None:
+def write_part(table: pd.DataFrame, path: Path | TextIO, header: bool = True) -> None:
     """Write some subjects' rows, with their ids first."""
     if "time" in table:  # Few times repeat for every subject, so each is spelt only once.
         codes, times = pd.factorize(table["time"])
         table = table.assign(time=pd.Categorical.from_codes(codes, times.astype(str)))
-    write_table(table, path, index="id" not in table)
+    write_table(table, path, index="id" not in table, header=header)
 
 
 def _batches(curves: Curves, size: int) -> Iterator[Curves]:

@@ -95,8 +95,9 @@ class BSplineBasis(Basis):
         powers, columns = np.empty((len(times), 4)), np.empty((len(times), 4), np.int32)
         place -= piece
         square, piece = place * place, 4 * piece
-        for power, values in enumerate((1, place, square, square * place)):
-            powers[:, power], columns[:, power] = values, piece + power
+        powers[:, 0], powers[:, 1], powers[:, 2], powers[:, 3] = 1, place, square, square * place
+        for power in range(4):
+            columns[:, power] = piece + power
         rows = np.arange(0, powers.size + 1, 4, dtype=np.int32)
         shape = len(times), 4 * pieces
         return csr_array((powers.ravel(), columns.ravel(), rows), shape) @ self._polynomials

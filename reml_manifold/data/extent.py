@@ -35,7 +35,7 @@ class Extent:
         first = second = 0.0
         for start in range(0, len(values), _CHUNK):
             chunk = values[start : start + _CHUNK] - shift
-            first, second = first + chunk.sum(), second + chunk @ chunk
+            first, second = first + float(chunk.sum()), second + float(chunk @ chunk)
         offset, n_curves = first / max(len(values), 1), np.count_nonzero(counts)
         return cls(
             n_curves=int(n_curves),

@@ -116,12 +116,14 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def fit(self, curves: Any, y: Any = None) -> "FunctionalPCA":
         """Choose and fit the model. ``y`` is there for scikit-learn's pipelines."""
-        settings = Settings.of(vars(self))
-        data = Partitions(curves) if is_dask_frame(curves) else InMemory(as_curves(curves))
+        settings = Settings.of(dict(vars(self)))
+        data = Partitions(curves) if is_dask_frame(curves) else curves
+        data = data if isinstance(data, Partitions) else InMemory(as_curves(data))
         bar = tqdm(
             desc="Fitting",
             unit=" steps",
             delay=_SECONDS_BEFORE_PROGRESS,
+            mininterval=1,
             leave=False,
             disable=not self.progress,
         )
@@ -129,11 +131,11 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
             extent = data.total(Extent.of)
             scaling = extent.standardisation(self.domain, settings.fit_mean)
             stages = make_stages(data, extent, scaling, settings)
-            fit, candidates = fit_stages(stages, Fitter(settings.solver, bar.update))
-            uncertainty = estimate_uncertainty(fit, stages[-1], stages[0])
-            report = Report.of(fit, stages[-1])
-        basis = stages[-1].basis(fit.objective.loss.n_basis)
-        parameters = with_fixed_signs(fit.parameters, basis)
+            optimum, candidates = fit_stages(stages, Fitter(settings.solver, bar.update))
+            uncertainty = estimate_uncertainty(optimum.fit, stages[-1], stages[0])
+            report = Report.of(optimum, stages[-1])
+        basis = stages[-1].basis(optimum.parameters.rows.shape[1])
+        parameters = with_fixed_signs(optimum.parameters, basis)
         model = Model(basis, scaling, parameters, uncertainty, extent.n_curves)
         self._adopt(model, report, candidates)
         if not report.converged:
@@ -204,8 +206,8 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         """
         if interval not in ("curve", "measurement"):
             raise ValueError(f"interval must be 'curve' or 'measurement', got {interval!r}")
-        options = {"level": level, "measurement": interval == "measurement", "plug_in": plug_in}
-        table = partial(tables.predictions, times=self._times(times), **options)
+        table = partial(tables.predictions, times=self._times(times), level=level, plug_in=plug_in)
+        table = partial(table, measurement=interval == "measurement")
         return self._by_subject(curves, table)
 
     def residuals(self, curves: Any) -> pd.DataFrame:
@@ -252,7 +254,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def summary(self, level: float = 0.95) -> Summary:
         """The fit in words and a table: what was used and left out, and what was found."""
-        settings = Settings.of(vars(self))
+        settings = Settings.of(dict(vars(self)))
         criterion = {"cv": "cross-validation", "bic": "BIC"}[self.criterion]
         model, tried = self._model, len(self.selection_)
         method = "the user" if settings.is_fixed else f"{criterion}, among {tried} models"

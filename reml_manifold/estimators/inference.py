@@ -40,7 +40,7 @@ def component_table(model: Model, level: float) -> pd.DataFrame:
         "upper": upper,
         "share": shares,
         "share_lower": expit(logit(shares) - reach),
-        "share_upper": expit(logit(shares) + reach),
+        "share_upper": expit(logit(shares) + _upward(reach)),
         "identified": identified(values, covariance),
     }
     return pd.DataFrame(table, index=component_names(len(values)).rename("component"))
@@ -86,5 +86,9 @@ def _errors(design: Array, covariance: Array) -> Array:
 
 
 def _log_interval(value: Array | float, reach: Array) -> tuple[Array, Array]:
-    with np.errstate(over="ignore"):  # A vanishing eigenvalue has no upper limit on this scale.
-        return value * np.exp(-reach), value * np.exp(reach)
+    return value * np.exp(-reach), value * np.exp(_upward(reach))
+
+
+def _upward(reach: Array) -> Array:
+    """Past 1, go on along the square root's scale, on which a vanishing variance has a limit."""
+    return np.minimum(reach, 1) + 2 * np.log1p(np.maximum(reach - 1, 0) / 2)

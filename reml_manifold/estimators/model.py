@@ -75,13 +75,15 @@ class Model:
         """The inverse of :meth:`state`, after a round trip through JSON."""
         scaling, saved = state["scaling"], state["parameters"]
         parameters = Parameters(**saved | {"rows": np.array(saved["rows"], dtype=float)})
+        domain, axes = tuple(scaling["domain"]), Axes(**scaling["axes"])
+        arrays: dict[str, Any] = {
+            k: np.array(v, float)[()] for k, v in state["uncertainty"].items()
+        }
         return cls(
             make_basis(state["basis"], parameters.rows.shape[1]),
-            Scaling(
-                **scaling | {"domain": tuple(scaling["domain"]), "axes": Axes(**scaling["axes"])}
-            ),
+            Scaling(domain, scaling["centre"], scaling["spread"], axes),
             parameters,
-            Uncertainty(**{k: np.array(v, float)[()] for k, v in state["uncertainty"].items()}),
+            Uncertainty(**arrays),
             state["n_curves"],
         )
 

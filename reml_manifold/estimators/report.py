@@ -9,8 +9,8 @@ import pandas as pd
 from reml_manifold.estimators import inference
 from reml_manifold.estimators.model import Model
 from reml_manifold.estimators.subjects import log_likelihood
-from reml_manifold.fitting.criteria import interpolates
-from reml_manifold.fitting.fit import Fit
+from reml_manifold.fitting.criteria import interpolates, swings
+from reml_manifold.fitting.fit import Fit, Optimum
 from reml_manifold.fitting.stages import Stage
 from reml_manifold.losses.objective import NOISE_FLOOR
 
@@ -38,10 +38,9 @@ class Report:
     cautions: list[str]
 
     @classmethod
-    def of(cls, fit: Fit, stage: Stage) -> "Report":
+    def of(cls, optimum: Optimum, stage: Stage) -> "Report":
         """Describe the fit to a stage's curves."""
-        extent = stage.extent
-        loss, spread = fit.evaluation.loss, stage.scaling.spread
+        (fit, _, loss), extent, spread = optimum, stage.extent, stage.scaling.spread
         return cls(
             extent.n_observations,
             extent.n_missing,
@@ -69,29 +68,27 @@ def _cautions(fit: Fit, stage: Stage) -> list[str]:
             "There are too few measurements to tell noise from signal in this model, so its noise "
             "variance and bands cannot be trusted. Use a smaller model, or give noise_variance."
         )
-    size = fit.objective.loss.n_basis
-    if not fit.objective.smoothing.covariance:
-        seen = np.linalg.eigvalsh(fit.evaluation.information.precision)
-        if seen[0] < 1e-14 * seen[-1] and fit.parameters.log_noise > -18:
-            cautions.append(
-                f"The times do not determine all {size} basis functions, so the fit between them "
-                "is arbitrary. Lower n_basis, or leave smoothing at 'auto'."
-            )
+    basis = stage.basis(fit.objective.loss.n_basis)
+    unpenalised = not fit.objective.smoothing.covariance and basis.size > len(stage.distinct_times)
+    if unpenalised or swings(fit, basis, stage.distinct_times):
+        cautions.append(
+            f"The times do not determine all {basis.size} basis functions, so the fit between "
+            "them is arbitrary. Lower n_basis, or leave it and smoothing to be chosen."
+        )
     return cautions
 
 
 def summarise(model: Model, report: Report, method: str, level: float) -> Summary:
     """Lay out a fit as a statistics package would."""
     axes, table = model.scaling.axes, inference.component_table(model, level)
-    first, last = model.scaling.show(model.domain[0]), model.scaling.show(model.domain[1])
     lower, upper = inference.noise_interval(model, level)
     noise = f"({level:.0%} interval {lower:.4g} to {upper:.4g})" if lower < upper else "(given)"
     facts = {
         "Subjects": f"{model.n_curves:,}",
         "Measurements": f"{report.n_observations:,}",
         "Left out": f"{report.n_missing:,} missing values, {report.n_empty:,} subjects with none",
-        "Domain": f"{axes.time} from {first} to {last}",
-        "Model": f"{len(table)} components in {model.basis.size} {model.basis.name} functions",
+        "Domain": f"{axes.time} from {model.scaling.show(*model.domain)}",
+        "Model": f"rank {len(table)}, in a {model.basis.name} basis of size {model.basis.size}",
         "Chosen by": method,
         "Smoothing": "{:.3g} for the covariance, {:.3g} for the mean".format(*report.smoothing),
         "Log-likelihood": f"{report.log_likelihood:,.2f}",

@@ -51,7 +51,11 @@ def load(path: str | PathLike[str]) -> Any:
     kind, state = str(saved.get("kind")), saved.get("state")
     if version != VERSION or kind not in _KINDS or saved.get("sha256") != _checksum(state):
         raise ValueError(f"{path} is damaged: it was changed after it was saved; fit it again")
-    return getattr(import_module(_KINDS[kind], __package__), kind)._from_state(state)
+    estimator = getattr(import_module(_KINDS[kind], __package__), kind)
+    try:
+        return estimator._from_state(state)
+    except (KeyError, TypeError, IndexError) as error:
+        raise ValueError(f"{path} is damaged: its fields are not a model's ({error})") from None
 
 
 def _checksum(state: Any) -> str:

@@ -42,7 +42,7 @@ def distances(model: Model, curves: Curves) -> tuple[Array, Array]:
     return distance, log_likelihood(losses, curves.counts, model.scaling.spread)
 
 
-def log_likelihood(loss: Array | float, n_observations: Array | int, spread: float) -> Array:
+def log_likelihood(loss: Array | float, n_observations: Indices | int, spread: float) -> Array:
     """Turn a loss on the standardised scale into a log-likelihood, with its 2π constant."""
     return -loss - n_observations * (np.log(2 * np.pi) / 2 + np.log(spread))
 

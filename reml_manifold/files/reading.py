@@ -73,7 +73,7 @@ def read_curves(
         id, time, value = id or "id", *names
         require_label(labels, id, "id")
         label = require_label(labels, time, "time")
-        table[label] = _parse_times(Column(f"column {label!r}", table[label]), day_first)
+        table[label] = parse_file_times(Column(f"column {label!r}", table[label]), day_first)
         return Curves.from_long(table, id, time, value)
 
 
@@ -132,7 +132,7 @@ def _from_wide(
     usual_mark = None if "," in "".join(headers) else "."
     convert_numbers(times, ["header"], decimal, table.attrs["decimal"] or usual_mark)
     header = Column("the header", times["header"], lambda n: f"time {n + 1}")
-    header = replace(header, cells=_parse_times(header, day_first))
+    header = replace(header, cells=parse_file_times(header, day_first))
     steps = np.diff(read_times(header)[0])
     names_ids = label is not None and (id or _ID_NAME.fullmatch(label))
     if not declared and not (names_ids and (np.all(steps > 0) or np.all(steps < 0))):
@@ -166,7 +166,7 @@ def _time_headers(labels: list[str]) -> dict[str, str]:
     return {match[0]: match[2] for match in matches}
 
 
-def _parse_times(column: Column, day_first: bool | None) -> pd.Series:
+def parse_file_times(column: Column, day_first: bool | None) -> pd.Series:
     """As ``parse_times``, and read numbers as dates if every one is a date like 20240131."""
     cells = parse_times(column, day_first)
     if cells.dtype.kind not in "fiu" or not cells.count():

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,13 @@ _FORMULA = r"\s*[-=+@]|[\t\r]"
 _NEGATIVE_NUMBER = r"-\d*\.?\d+(?:[eE][-+]?\d+)?"
 
 
-def write_table(table: pd.DataFrame, path: str | PathLike[str], *, index: bool = False) -> None:
+def write_table(
+    table: pd.DataFrame,
+    path: str | PathLike[str] | TextIO,
+    *,
+    index: bool = False,
+    header: bool = True,
+) -> None:
     """Write a table as UTF-8 CSV in which no text can act as a spreadsheet formula.
 
     Text that starts with ``=``, ``+``, ``-`` or ``@`` gets a leading apostrophe, in the cells, the
@@ -24,10 +30,12 @@ def write_table(table: pd.DataFrame, path: str | PathLike[str], *, index: bool =
     ----------
     table : pandas.DataFrame
         The table, which is not changed.
-    path : path
-        The file to write.
+    path : path or text stream
+        Where to write.
     index : bool
         Whether to write the index as the first columns.
+    header : bool
+        Whether to write the column names.
     """
     table = table.reset_index(allow_duplicates=True) if index else table.copy(deep=False)
     for position, dtype in enumerate(table.dtypes):
@@ -35,7 +43,7 @@ def write_table(table: pd.DataFrame, path: str | PathLike[str], *, index: bool =
             table.isetitem(position, _as_text(table.iloc[:, position]))
     table.columns = pd.Index(_as_text(table.columns.to_flat_index()))
     # With both characters as the line end, a cell that holds either one is quoted.
-    table.to_csv(path, index=False, lineterminator="\r\n")
+    table.to_csv(path, index=False, header=header, lineterminator="\r\n")
 
 
 @contextmanager

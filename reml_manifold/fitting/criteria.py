@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from reml_manifold.arrays import Array
+from reml_manifold.data.bases import Basis
 from reml_manifold.fitting.fit import Fit
 from reml_manifold.losses.likelihood import BlockLikelihood
 
@@ -46,6 +48,21 @@ def interpolates(fit: Fit) -> bool:
     loss, resolved = fit.objective.loss, fit.evaluation.information.explained.sum()
     left = loss.n_observations - loss.n_curves * resolved
     return fit.objective.log_noise is None and left < degrees_of_freedom(fit) / 2
+
+
+def swings(fit: Fit, basis: Basis, times: Array) -> bool:
+    """Whether the model swings between the distinct ``times``, where no score can see it.
+
+    A basis with about one function for each visit can pass through any values there, but only by
+    oscillating. Midway between two visits, the curves may leave the chord by about as much as
+    they change along it, and by more where the gap is wide.
+    """
+    gaps = np.diff(times)
+    wide = np.flatnonzero(gaps * basis.size > 0.2)
+    stops = times[wide] + np.outer([0, 0.5, 1], gaps[wide])
+    left, middle, right = basis(stops) @ fit.parameters.rows.T
+    detour, change = np.square([middle - (left + right) / 2, right - left]).sum(axis=2)
+    return bool(np.any(detour > 0.02 + change / 4 + 4 * gaps[wide] ** 2))
 
 
 def degrees_of_freedom(fit: Fit) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,6 +57,14 @@ class Fit:
         return (len(self.objective.roughness_root) - shrunk).clip(0)
 
 
+class Optimum(NamedTuple):
+    """The final θ and its summed loss, with the last fit on the way, which is as good as there."""
+
+    fit: Fit
+    parameters: Parameters
+    loss: float
+
+
 @dataclass(frozen=True)
 class Fitter:
     """Solves objectives with the solver of that name, calling ``tick`` at each iteration."""
@@ -73,11 +81,21 @@ class Fitter:
         """Go on from where a fit stopped."""
         return self._run(fit.problem, fit.result.point, tolerance)
 
-    def finish(self, fit: Fit) -> Fit:
+    def finish(self, fit: Fit) -> Optimum:
         """Converge as far as is worth it, or as far as rounding error allows."""
         loss = fit.objective.loss
-        fit = self.resume(fit, loss.n_curves * (1e-8 if loss.makes_passes else 1e-12))
-        return fit if fit.result.converged else self.resume(fit, ROUGH / 10)
+        fit = self.resume(fit, loss.n_curves * (3e-7 if loss.makes_passes else 1e-12))
+        if not fit.result.converged:
+            fit = self.resume(fit, ROUGH / 10)
+        evaluation = fit.evaluation
+        if not (loss.makes_passes and fit.result.converged and fit.curvature.chart.is_dense):
+            return Optimum(fit, fit.parameters, evaluation.loss)
+        # So close, the quadratic model is exact enough: the last Newton step needs no pass.
+        step = -loss.n_curves * fit.curvature.solve(evaluation.gradient[:, None])[:, 0]
+        change = step @ (evaluation.loss_gradient + evaluation.loss_hessian @ step / 2)
+        return Optimum(
+            fit, fit.parameters.moved(step).orthogonal(), float(evaluation.loss + change)
+        )
 
     def solve_and_smooth(self, objective: Objective, start: Parameters, tolerance: float) -> Fit:
         """Alternate solving with Fellner–Schall updates of the weights, from the objective's own.

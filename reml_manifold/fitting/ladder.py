@@ -6,21 +6,22 @@ from reml_manifold.fitting.stages import Stage
 
 _SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100, 128)
 _MOST_FOR_SHORT_CURVES = 64
-MOST_CHOSEN_COMPONENTS = 24
+_MOST_CHOSEN_COMPONENTS = 24
 
 
 def basis_sizes(stage: Stage) -> list[int]:
     """The sizes to try, rising. No more than the distinct times can tell apart."""
-    settings, extent = stage.settings, stage.extent
+    settings = stage.settings
     if settings.n_basis is not None:
         return [settings.n_basis]
-    times = np.unique(np.round(stage.scaling.times(stage.sample.curves.stored_times), 9))
+    times = stage.distinct_times
     most = len(times)
     if most > 4 and (settings.smoothing is None or min(settings.smoothing) > 0):
         # Equally spaced knots must be as close as the closest visits. The penalty fills the gaps.
         most = min(3 * most, round(1 / np.diff(times).min()) + 1)
-    points = extent.n_observations / extent.n_curves
-    most = min(most, _SIZES[-1] if points > _MOST_FOR_SHORT_CURVES else _MOST_FOR_SHORT_CURVES)
+    if stage.typical_points <= _MOST_FOR_SHORT_CURVES:
+        most = min(most, _MOST_FOR_SHORT_CURVES)
+    most = min(most, _SIZES[-1])
     sizes = {size | 1 for size in _SIZES} if settings.basis == "fourier" else set(_SIZES)
     least = settings.rank or 1
     return sorted({size for size in sizes if least <= size < most} | {max(most, least)})
@@ -31,8 +32,7 @@ def first_size(stage: Stage, sizes: list[int]) -> int:
 
     With few curves the scores are noisy, and a larger model should have to beat a smaller one.
     """
-    n_curves = stage.extent.n_curves
-    target = np.clip(stage.extent.n_observations / n_curves / 3, 10 if n_curves > 60 else 6, 32)
+    target = np.clip(stage.typical_points / 3, 10 if stage.extent.n_curves > 60 else 6, 32)
     target = min(target, stage.extent.n_observations / 6)
     return min(sizes, key=lambda size: abs(np.log(size / target)))
 
@@ -42,6 +42,5 @@ def most_components(stage: Stage, size: int) -> int:
 
     On a grid, one dimension stays free of components, as the noise is otherwise unidentified.
     """
-    distinct = len(np.unique(stage.sample.curves.stored_times[:10_000]))
-    spare = distinct - (stage.settings.noise_variance is None)
-    return max(1, min(size, spare, stage.extent.n_curves - 2, MOST_CHOSEN_COMPONENTS))
+    spare = len(stage.distinct_times) - (stage.settings.noise_variance is None)
+    return max(1, min(size, spare, stage.extent.n_curves - 2, _MOST_CHOSEN_COMPONENTS))

@@ -3,26 +3,22 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from reml_manifold.fitting import ladder
-from reml_manifold.fitting.fit import Fit, Fitter
+from reml_manifold.fitting.fit import Fitter, Optimum
 from reml_manifold.fitting.search import Search
 from reml_manifold.fitting.stages import Stage
 
 
-class Outcome(NamedTuple):
-    """The final fit, and a record of each candidate."""
+def fit_stages(stages: list[Stage], fitter: Fitter) -> tuple[Optimum, list[dict[str, Any]]]:
+    """Search on the first stage, let the model grow on each later one, and then converge.
 
-    fit: Fit
-    candidates: list[dict[str, Any]]
-
-
-def fit_stages(stages: list[Stage], fitter: Fitter) -> Outcome:
-    """Search on the first stage, let the model grow on each later one, and then converge."""
+    The list has a record of each candidate.
+    """
     sizes = ladder.basis_sizes(stages[0])
     rows: list[dict[str, Any]] = []
     search = Search(stages[0], fitter, sizes, rows)
@@ -34,7 +30,7 @@ def fit_stages(stages: list[Stage], fitter: Fitter) -> Outcome:
         values = fit.parameters.eigenvalues
         rank = 1 + int(np.count_nonzero(values.cumsum() < share * values.sum()))
         fit = search.refit(fit, rank) if rank < len(values) else fit
-    return Outcome(fitter.finish(fit), rows)
+    return fitter.finish(fit), rows
 
 
 @contextmanager

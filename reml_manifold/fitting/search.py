@@ -98,7 +98,7 @@ class Search:
     def _likely_rank(self, full: Parameters) -> int:
         """Count the components of a full-rank fit that stand clear of the noise."""
         extent, values = self.stage.extent, full.eigenvalues
-        signal = values * extent.n_observations / extent.n_curves / np.exp(full.log_noise)
+        signal = values * self.stage.typical_points / np.exp(full.log_noise)
         clear = np.count_nonzero((signal > 1.5) & (values > 1e-4 * values[0]))
         most = ladder.most_components(self.stage, len(values))
         return max(1, min(int(clear), most, extent.n_curves // 10))
@@ -172,10 +172,10 @@ class Search:
             row |= {"score": np.inf, "status": f"failed: {error}"}
             return False
         best = self.best
-        if row["status"] == _SPARE and (
-            best.fit is None or (size, start.rank - 1) not in self._tried
-        ):
-            return self._attempt(size, with_rank(fit.parameters, start.rank - 1), smoothing)
+        if row["status"] == _SPARE:
+            rank = max(1, int(np.sum(fit.evaluation.information.explained >= _NEGLIGIBLE)))
+            if best.fit is None or (size, rank) not in self._tried:
+                return self._attempt(size, with_rank(fit.parameters, rank), smoothing)
         # Among candidates that are all unsound, the smaller is the safer.
         if best.fit is not None and (row["score"], start.rank, size) >= (
             best.score,
@@ -197,12 +197,7 @@ class Search:
         rank, size = fit.parameters.rank, fit.objective.loss.n_basis
         criterion = np.nan if self.settings.is_fixed else self._criterion(fit)
         score = criterion + _COMPONENT_PREMIUM * rank + _BASIS_PREMIUM * size
-        status = "ok" if fit.result.converged else "not converged"
-        may_drop = self.settings.rank is None and rank > 1
-        if may_drop and fit.evaluation.information.explained.min() < _NEGLIGIBLE:
-            status = _SPARE
-        if not self.settings.is_fixed and criteria.interpolates(fit):
-            status = "too few measurements"
+        status = self._status(fit)
         return {
             "smoothing": fit.objective.smoothing.covariance,
             "mean_smoothing": fit.objective.smoothing.mean,
@@ -212,6 +207,19 @@ class Search:
             "score": score if status == "ok" else np.inf,
             "status": status,
         }
+
+    def _status(self, fit: Fit) -> str:
+        """What rules a candidate out, whatever its criterion says."""
+        settings, basis = self.settings, self.stage.basis(fit.objective.loss.n_basis)
+        if not settings.is_fixed:
+            if criteria.interpolates(fit):
+                return "too few measurements"
+            may_drop = settings.rank is None and fit.parameters.rank > 1
+            if may_drop and fit.evaluation.information.explained.min() < _NEGLIGIBLE:
+                return _SPARE
+            if settings.n_basis is None and criteria.swings(fit, basis, self.stage.distinct_times):
+                return "swings between visits"
+        return "ok" if fit.result.converged else "not converged"
 
 
 def _basis_is_ample(fit: Fit) -> bool:

@@ -29,10 +29,10 @@ class Settings:
     @classmethod
     def of(cls, options: dict[str, Any]) -> "Settings":
         """Check the estimator's parameters, and refuse any that is wrong or past a limit."""
-        rank, share, n_basis = options["n_components"], None, options["n_basis"]
+        rank, n_basis = options["n_components"], options["n_basis"]
         make_basis(options["basis"], 4 if n_basis is None else n_basis)
-        if isinstance(rank, Real) and 0 < float(rank) < 1:
-            rank, share = None, float(rank)
+        share = float(rank) if isinstance(rank, Real) and 0 < float(rank) < 1 else None
+        rank = None if share else rank
         if rank is not None:
             check_rank(rank, n_basis or rank)
         log_of_variance("noise_variance", options["noise_variance"])
@@ -53,7 +53,9 @@ class Settings:
             noise_variance=options["noise_variance"],
             criterion=options["criterion"],
             solver=options["solver"],
-            n_jobs=int(n_jobs) if n_jobs > 0 else max((os.cpu_count() or 1) + 1 + int(n_jobs), 1),
+            n_jobs=int(n_jobs)
+            if int(n_jobs) > 0
+            else max((os.cpu_count() or 1) + 1 + int(n_jobs), 1),
         )
 
     @property

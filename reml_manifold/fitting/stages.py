@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from reml_manifold.arrays import Array
 from reml_manifold.data.bases import Basis, make_basis
 from reml_manifold.data.collection import Collection, InMemory
 from reml_manifold.data.extent import Extent
@@ -48,6 +49,17 @@ class Stage:
         curves = self.data.total(lambda curves: curves)
         return WeightedSample(curves, np.ones(len(curves)))
 
+    @cached_property
+    def distinct_times(self) -> Array:
+        """The times at which the sample is seen, in [0, 1] and rising."""
+        return np.unique(self.scaling.times(self.sample.curves.stored_times).round(9))
+
+    @cached_property
+    def typical_points(self) -> float:
+        """The median number of measurements of a curve."""
+        counts = self.sample.curves.counts
+        return float(np.median(counts[counts > 0]))
+
     def basis(self, size: int) -> Basis:
         """The basis of that size."""
         return make_basis(self.settings.basis, size)
@@ -67,7 +79,9 @@ class Stage:
 
     def _build(self, basis: Basis) -> Objective:
         settings, scaling, pilot = self.settings, self.scaling, None
-        loss = collection_loss(self.data, self.extent, basis, scaling, settings.n_jobs)
+        loss = collection_loss(
+            self.data, self.extent, basis, scaling, settings.n_jobs, self.pilot is not None
+        )
         if self.pilot is not None and not self.on_grid:
             curves, weights = self.pilot
             pilot = stored_loss(curves, basis, scaling, settings.n_jobs, weights)

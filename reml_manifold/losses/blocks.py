@@ -13,8 +13,8 @@ from reml_manifold.data.scaling import Scaling
 from reml_manifold.losses.stacks import product, transpose
 
 # A block's working arrays should stay in the processor's cache.
-_BLOCK_CURVES = 2048
-_BLOCK_NUMBERS = 2**19
+_BLOCK_CURVES = 4096
+_BLOCK_NUMBERS = 2**20
 # One more block costs as much in call overhead as this many padded cells.
 _PADDING_ALLOWED = 2500
 
@@ -119,7 +119,7 @@ def group_by_length(curves: Curves, n_basis: int, grid_curves: int | None = None
     small = counts.astype(np.uint16) if counts.max(initial=0) < 2**16 else counts
     order = np.argsort(small, kind="stable")
     lengths, starts = np.unique(small[order], return_index=True)
-    groups, start, previous, padding = [], np.count_nonzero(counts == 0), 0, 0
+    groups, start, previous, padding = [], int(np.count_nonzero(counts == 0)), 0, 0
     for length, stop in zip([*lengths.tolist(), None], [*starts.tolist(), len(order)], strict=True):
         if length is not None:
             padding += (length - previous) * max(stop - start, 0)
@@ -139,14 +139,17 @@ def make_block(curves: Curves, members: Indices, basis: Basis, scaling: Scaling)
     counts = curves.counts[members]
     slots = np.arange(counts.max())[:, None]
     rows = curves.offsets[members] + np.minimum(slots, counts - 1)
-    design, values = basis(scaling.times(curves.times[rows])), scaling.values(curves.values[rows])
+    design, values = (
+        basis(scaling.times(curves.times.take(rows))),
+        scaling.values(curves.values.take(rows)),
+    )
     if counts.min() < len(slots):
         padding = slots >= counts
         design[padding], values[padding] = 0, 0
     outside = np.zeros((1, len(members)))
     if len(slots) > basis.size + 2:
         table = np.concatenate([design, values[:, :, None]], axis=2)
-        triangle = np.linalg.qr(table.swapaxes(0, 1), mode="r").swapaxes(0, 1)
+        triangle = np.asarray(np.linalg.qr(table.swapaxes(0, 1), mode="r")).swapaxes(0, 1)
         design, values = triangle[:-1, :, :-1].copy(), triangle[:-1, :, -1].copy()
         outside[0] = triangle[-1, :, -1] ** 2
     return Block.of(design, values[None], outside, counts.astype(float))

@@ -109,7 +109,7 @@ class Evaluation:
     @cached_property
     def value(self) -> float:
         """The objective."""
-        penalty = self._weights @ self.roughness / 2 if self._weights.any() else 0.0
+        penalty = float(self._weights @ self.roughness) / 2 if self._weights.any() else 0.0
         return self.loss / self._n + penalty + self._wall * self._below_floor**3
 
     @cached_property

@@ -62,7 +62,9 @@ def solve(matrix: Array, right: Array) -> tuple[Array, Array, Array]:
     if n <= _FEW_MATRICES or size > _LARGE_SYSTEM:
         identity = np.broadcast_to(np.eye(size)[:, :, None], matrix.shape)
         both = _matrices(np.concatenate([identity, right], axis=1))
-        table = np.linalg.solve(_matrices(matrix), both).transpose(1, 2, 0)
+        table: Array = np.asarray(np.linalg.solve(_matrices(matrix), both), float).transpose(
+            1, 2, 0
+        )
         return table[:, size:], table[:, :size], np.linalg.slogdet(_matrices(matrix))[1]
     table = np.empty((size, size + right.shape[1], n))
     table[:, :size], table[:, size:] = matrix, right

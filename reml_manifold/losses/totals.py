@@ -35,6 +35,14 @@ class Loss(ABC):
     makes_passes = False
     """Whether each total costs a new pass over the data, so that callers should batch them."""
 
+    @cached_property
+    def is_short(self) -> bool:
+        """Whether the usual curve has fewer points than the basis has functions."""
+        if self.makes_passes:
+            return self.n_observations < self.n_curves * self.n_basis
+        short = sum(block.weight @ (block.n_points < self.n_basis) for block in self.blocks)
+        return bool(short > self.n_curves / 2)
+
     @property
     def blocks(self) -> Sequence[Block]:
         """The blocks, with a row of values for each curve."""
@@ -56,7 +64,7 @@ class StoredLoss(Loss):
     def __init__(self, blocks: Sequence[Block], n_jobs: int = 1) -> None:
         self._blocks, self.n_jobs = blocks, n_jobs
         self.n_curves = sum(block.weight.sum() for block in blocks)
-        self.n_observations = sum(block.weight @ block.n_points for block in blocks)
+        self.n_observations = sum(float(block.weight @ block.n_points) for block in blocks)
         self.n_basis = blocks[0].design.shape[2]
 
     @property
@@ -123,12 +131,20 @@ def stored_loss(
 
 
 def collection_loss(
-    data: Collection, extent: Extent, basis: Basis, scaling: Scaling, n_jobs: int = 1
+    data: Collection,
+    extent: Extent,
+    basis: Basis,
+    scaling: Scaling,
+    n_jobs: int = 1,
+    few_passes: bool = False,
 ) -> Loss:
-    """The loss of all the curves: stored where that takes little memory, and otherwise streamed."""
+    """The loss of all the curves: stored where that takes little memory, and otherwise streamed.
+
+    Storage must be smaller still to be worth it where there will be only ``few_passes``.
+    """
     if isinstance(data, InMemory):
         rows = min(extent.n_observations, extent.n_curves * basis.size)
-        size = basis.size * (rows + basis.size * extent.n_curves)
+        size = basis.size * (8 * rows if few_passes else rows + basis.size * extent.n_curves)
         if data.curves.grid is not None or size <= _STORAGE_LIMIT:
             return stored_loss(data.curves, basis, scaling, n_jobs)
     return StreamedLoss(data, basis, scaling, extent.n_curves, extent.n_observations, n_jobs)

@@ -36,9 +36,8 @@ class FactorChart:
             evaluation.objective.log_noise is None,
         )
         self.gradient = self.pull(evaluation.gradient)
-        loss = evaluation.objective.loss
-        short = loss.n_observations < loss.n_curves * loss.n_basis
-        self.is_dense = len(self._free) <= (_DENSE_LIMIT_IF_SHORT if short else _DENSE_LIMIT)
+        limit = _DENSE_LIMIT_IF_SHORT if evaluation.objective.loss.is_short else _DENSE_LIMIT
+        self.is_dense = len(self._free) <= limit
 
     def pull(self, flat: Array) -> Array:
         """Express a gradient in θ, or a column of each of several, in these coordinates."""

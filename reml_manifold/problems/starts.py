@@ -73,7 +73,7 @@ def _least_squares(objective: Objective) -> tuple[Array | None, float]:
         # A little roughness penalty keeps the mean smooth where the data say nothing.
         ridge = 1e-3 * objective.roughness / max(np.trace(objective.roughness) / size, 1)
         mean = np.linalg.solve(gram + np.trace(gram) / size * (ridge + 1e-9 * np.eye(size)), cross)
-        squares -= mean @ (2 * cross - gram @ mean)
+        squares -= float(mean @ (2 * cross - gram @ mean))
     floor = max(np.exp(objective.log_noise_floor), 1e-14 * null.loss / loss.n_observations)
     return mean, max(squares / loss.n_observations, floor)
 
