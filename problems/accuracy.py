@@ -26,7 +26,7 @@ def optima(folder: Path) -> Iterator[dict[str, Any]]:
     """The paper's estimator against the optimum that R's fpca finds, in deviance for each curve."""
     for case in pd.read_csv(folder / "likelihood" / "expected.csv").itertuples():
         curves = rm.Curves.from_long(pd.read_csv(folder / "likelihood" / f"{case.dataset}.csv"))
-        options = {"smoothing": 0, "fit_mean": False, "domain": (0, 1)}
+        options: dict[str, Any] = {"smoothing": 0, "fit_mean": False, "domain": (0, 1)}
         model = rm.FunctionalPCA(case.n_components, case.n_basis, **options).fit(curves)
         ours = -2 * model.log_likelihood_ / len(curves)
         yield {"data": case.dataset, "ours": ours, "fpca": case.deviance_per_curve}

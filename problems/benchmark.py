@@ -21,7 +21,7 @@ def against_stock(name: str, n_curves: int, seed: int) -> dict[str, Any]:
         rm.simulate(n_curves, process, seed=seed).curves.to_frame(),
         process.noise_variance,
     )
-    options = {"domain": (0, 1), "fit_mean": False, "noise_variance": noise}
+    options: dict[str, Any] = {"domain": (0, 1), "fit_mean": False, "noise_variance": noise}
     stock_seconds, stock = timed(lambda: peers.stock_pymanopt(frame, rank, n_basis, noise))
     row: dict[str, Any] = {"truth": name, "curves": n_curves, "stock ms": 1e3 * stock_seconds}
     for solver, kind in SOLVERS.items():

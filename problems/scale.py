@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 import reml_manifold as rm
 from problems.measure import show, timed
 
-FIXED = {"n_components": 3, "n_basis": 16, "smoothing": 0}
+FIXED: dict[str, Any] = {"n_components": 3, "n_basis": 16, "smoothing": 0}
 
 
 def isolated(work: Callable[..., Any], *arguments: Any) -> Any:

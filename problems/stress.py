@@ -44,7 +44,7 @@ def random_case(seed: int) -> tuple[pd.DataFrame, dict[str, Any], str]:
     )
     owner, times = _times(rng, design, n, most)
     values = rng.uniform(0.1, 1) ** np.arange(rng.integers(1, 6)) if quirk != "tied" else np.ones(3)
-    truth = rm.Truth.splines(values, rng.integers(5, 11), seed=rng)
+    truth = rm.Truth.splines(values, int(rng.integers(5, 11)), seed=rng)
     scores = np.sqrt(values) * rng.standard_t(rng.choice([4, 100]), (n, len(values)))
     signal = np.vecdot(scores[owner], truth.eigenfunctions(times)) + rng.normal(0, 2) * times**2
     noise = 10 ** rng.uniform(-3, 0.5) * rng.standard_normal(len(times))

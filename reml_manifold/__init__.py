@@ -5,7 +5,41 @@ command line starts at once.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # Editors and type checkers cannot follow the lazy loading below.
+    from reml_manifold import plots as plots
+    from reml_manifold.data.bases import BSplineBasis as BSplineBasis
+    from reml_manifold.data.bases import FourierBasis as FourierBasis
+    from reml_manifold.data.curves import Curves as Curves
+    from reml_manifold.data.curves import as_curves as as_curves
+    from reml_manifold.data.partitions import Partitions as Partitions
+    from reml_manifold.data.simulation import Truth as Truth
+    from reml_manifold.data.simulation import simulate as simulate
+    from reml_manifold.data.simulation import simulate_matrix as simulate_matrix
+    from reml_manifold.estimators.fpca import FunctionalPCA as FunctionalPCA
+    from reml_manifold.estimators.regression import FunctionalRegression as FunctionalRegression
+    from reml_manifold.estimators.spiked import SpikedPCA as SpikedPCA
+    from reml_manifold.estimators.storage import load as load
+    from reml_manifold.files.reading import read_curves as read_curves
+    from reml_manifold.files.reading import read_outcomes as read_outcomes
+    from reml_manifold.optimizers.base import Result as Result
+    from reml_manifold.optimizers.comparison import compare as compare
+    from reml_manifold.optimizers.newton import Newton as Newton
+    from reml_manifold.optimizers.score_newton import ScoreNewton as ScoreNewton
+    from reml_manifold.optimizers.stock import ConjugateGradient as ConjugateGradient
+    from reml_manifold.optimizers.stock import TrustRegions as TrustRegions
+    from reml_manifold.problems.builders import dense_problem as dense_problem
+    from reml_manifold.problems.builders import matrix_problem as matrix_problem
+    from reml_manifold.problems.builders import sparse_problem as sparse_problem
+    from reml_manifold.problems.canonical import CanonicalStiefel as CanonicalStiefel
+    from reml_manifold.problems.problem import RemlProblem as RemlProblem
+    from reml_manifold.problems.theory import efficient_score as efficient_score
+    from reml_manifold.problems.theory import expected_hessian as expected_hessian
+    from reml_manifold.problems.theory import expected_problem as expected_problem
+    from reml_manifold.problems.theory import inverse_expected_hessian as inverse_expected_hessian
+    from reml_manifold.problems.theory import kl_divergence as kl_divergence
+    from reml_manifold.problems.theory import one_step_estimator as one_step_estimator
 
 _MODULES = {
     "Curves": "data.curves",

@@ -290,7 +290,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         self.eigenvalues_, self.noise_variance_ = model.eigenvalues, model.noise_variance
         self.explained_variance_ratio_ = self.eigenvalues_ / self.eigenvalues_.sum()
         self.domain_, self.axes_ = model.domain, model.scaling.axes
-        self.smoothing_, self.log_likelihood_ = tuple(report.smoothing), report.log_likelihood
+        self.smoothing_, self.log_likelihood_ = (report.smoothing[0], report.smoothing[1]), report.log_likelihood
         self.converged_, self.selection_ = report.converged, pd.DataFrame(candidates)
 
     def _state(self) -> dict[str, Any]:

@@ -51,9 +51,14 @@ def identified(values: Array, log_covariance: Array) -> Array:
 
     If not, the data fix only the span of the eigenfunctions concerned.
     """
-    gaps = (np.eye(len(values)) - np.eye(len(values), k=1)) * values
-    errors = np.sqrt(np.vecdot(gaps @ log_covariance, gaps).clip(0))
-    clear = gaps.sum(axis=1) > _DISTINCT * errors
+    contrasts = np.eye(len(values)) - np.eye(len(values), k=1)
+
+    def errors(slopes: Array) -> Array:
+        return np.sqrt(np.vecdot(slopes @ log_covariance, slopes).clip(0))
+
+    # Ratios judge best, except where the smaller eigenvalue vanishes; differences then do.
+    clear = contrasts @ values > _DISTINCT * errors(contrasts * values)
+    clear[:-1] |= (contrasts @ np.log(values) > _DISTINCT * errors(contrasts))[:-1]
     return clear & np.append(True, clear[:-1])
 
 

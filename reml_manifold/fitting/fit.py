@@ -21,7 +21,8 @@ VERY_ROUGH = 0.5
 """One that is enough for a start."""
 
 _MOST_UPDATES = 12
-_MOST_STEPS = 200
+_MOST_STEPS = 100
+_HIGH_FLOOR = -6.0
 _MOST_PILOT_STEPS = 10
 
 
@@ -87,6 +88,8 @@ class Fitter:
         fit = self.resume(fit, loss.n_curves * (3e-7 if loss.makes_passes else 1e-12))
         if not fit.result.converged:
             fit = self.resume(fit, ROUGH / 10)
+        if not fit.result.converged and fit.objective.log_noise is None:
+            fit = self.resume(self._lower_noise_slowly(fit), ROUGH / 10)
         evaluation = fit.evaluation
         if not (loss.makes_passes and fit.result.converged and fit.curvature.chart.is_dense):
             return Optimum(fit, fit.parameters, evaluation.loss)
@@ -114,6 +117,18 @@ class Fitter:
             fit.problem.set_smoothing(Smoothing(*(weights * change.clip(0.01, 100)).tolist()))
             fit = self.resume(fit, max(VERY_ROUGH / 10, tolerance))
         return self.resume(fit, tolerance) if fit.tolerance > tolerance else fit
+
+    def _lower_noise_slowly(self, fit: Fit) -> Fit:
+        """Follow the optimum down as the floor under the noise falls, as barrier methods do.
+
+        With almost no noise, the good models form a narrow, curved valley, along which Newton's
+        steps are tiny. It is wide while the noise is held up.
+        """
+        objective = fit.objective
+        for floor in np.linspace(_HIGH_FLOOR, objective.log_noise_floor, 9):
+            start = fit.parameters._replace(log_noise=max(fit.parameters.log_noise, floor))
+            fit = self.solve(replace(objective, log_noise_floor=floor), start, ROUGH / 10)
+        return fit
 
     def _run(self, problem: RemlProblem, point: list[Array], tolerance: float) -> Fit:
         objective = problem.objective

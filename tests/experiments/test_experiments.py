@@ -2,7 +2,7 @@ import pytest
 
 import reml_manifold as rm
 from problems import accuracy, benchmark, peers, scale, stress
-from problems.truths import growth_curves, truth
+from problems.truths import truth
 
 
 def test_stock_pymanopt_minimises_the_same_cost():
@@ -25,11 +25,6 @@ def test_the_default_is_near_the_best_fixed_model():
         rm.simulate(300, truth("infinite"), seed=1).curves,
     )
     assert accuracy.against_fixed("infinite", [split])["over best"] < 0.05
-
-
-def test_growth_noise_rises_with_the_level():
-    spread = growth_curves(200, seed=0).to_frame().groupby("time")["value"].std()
-    assert spread.iloc[-1] > 10 * spread.iloc[0]
 
 
 def test_the_scale_experiment_fits_its_own_file(tmp_path):

@@ -1,0 +1,9 @@
+"""Sphinx settings. Build the manual with ``sphinx-build docs docs/_build``."""
+
+project = "reml-manifold"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+exclude_patterns = ["_build"]
+autodoc_default_options = {"members": True, "member-order": "bysource"}
+autodoc_typehints = "none"
+myst_heading_anchors = 3
+napoleon_use_ivar = True
