@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import reml_manifold as rm
 from problems import peers
@@ -70,5 +71,7 @@ def main(arguments: list[str]) -> None:
     if find_spec("fdars") is None:
         print("\nInstall fdars to compare with it too.")
         return
-    rows = [against_fdars(name, n, options.seed) for name in MODELS for n in (200, 2000)]
-    show("A fixed FunctionalPCA against fdars", rows)
+    seeds = range(options.seed, options.seed + 5)
+    rows = [against_fdars(name, n, seed) for name in MODELS for n in (200, 2000) for seed in seeds]
+    medians = pd.DataFrame(rows).groupby(["truth", "curves"], sort=False, as_index=False).median()
+    show("A fixed FunctionalPCA against fdars: medians of five samples", medians)

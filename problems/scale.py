@@ -1,6 +1,8 @@
-"""Cost on large data, as ratios within one run. Each timing has a fresh process to itself."""
+"""Cost on large data, as ratios within one run. Each timing has a fresh Linux process."""
 
 import argparse
+import logging
+import os
 import pickle
 import resource
 import tempfile
@@ -45,10 +47,13 @@ def write_sample(n_curves: int, path: Path) -> None:
 
 def fit_file(path: Path, options: dict[str, Any]) -> dict[str, Any]:
     """Time reading a file, and fitting the loaded frame."""
-    reading = min(timed(lambda: len(pd.read_csv(path)), repeats=1)[0] for _ in range(2))
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:1])  # Newer pandas reads with a thread on each core.
+    reading = timed(lambda: len(pd.read_csv(path)))[0]
+    os.sched_setaffinity(0, cores)
     frame = pd.read_csv(path)
     model = rm.FunctionalPCA(progress=False, **options)
-    seconds = timed(lambda: model.fit(frame), repeats=2, budget=30)[0]
+    seconds = timed(lambda: model.fit(frame), budget=8)[0]
     return {
         "curves": model.model_.n_curves,
         "M": model.n_basis_,
@@ -89,33 +94,31 @@ def long_curves() -> list[dict[str, Any]]:
 
 
 def routes(path: Path) -> list[dict[str, Any]]:
-    """The cost that subsampling and Dask reach, above that of plain Newton on all the data."""
+    """The cost that Dask and subsampling reach, above that of plain Newton on all the data."""
     import dask.dataframe as dd
     from distributed import Client, LocalCluster
 
-    cluster = LocalCluster(
-        n_workers=2, threads_per_worker=1, dashboard_address=None, silence_logs="error"
-    )
-    model, before = rm.FunctionalPCA(progress=False, **FIXED), _peak_gigabytes()
-    with cluster, Client(cluster):
-        seconds = timed(lambda: model.fit(dd.read_csv(path, blocksize="16MB")), repeats=1)[0]
-    rows = [
-        {
-            "route": "Dask, 2 workers",
-            "seconds": seconds,
-            "client growth GB": _peak_gigabytes() - before,
-        }
-    ]
-    likelihoods, curves = [model.log_likelihood_], rm.Curves.from_long(pd.read_csv(path))
-    rows.append({"route": "subsampled", "seconds": timed(lambda: model.fit(curves), repeats=1)[0]})
+    far, near = (rm.FunctionalPCA(progress=False, **FIXED) for _ in range(2))
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(silence_logs=logging.ERROR, **options) as cluster, Client(cluster):
+        far_seconds = timed(lambda: far.fit(dd.read_csv(path, blocksize="16MB")), repeats=1)[0]
+    peak, curves = _peak_gigabytes(), rm.Curves.from_long(pd.read_csv(path))
+    near_seconds = timed(lambda: near.fit(curves), repeats=1)[0]
     problem = rm.sparse_problem(curves, FIXED["n_components"], FIXED["n_basis"])
     seconds, plain = timed(lambda: rm.Newton(min_gradient_norm=1e-8).run(problem), repeats=1)
-    for row, likelihood in zip(rows, [*likelihoods, model.log_likelihood_], strict=True):
-        cost = (-likelihood - len(curves.values) * np.log(2 * np.pi) / 2) / len(curves)
-        row["cost above plain"] = f"{cost - plain.cost:.1e}"
-    sent = model.model_.basis, model.model_.scaling, model.model_.parameters
-    print(f"\nEach pass sends a partition {len(pickle.dumps(sent)):,} bytes of model.")
-    return [*rows, {"route": "plain Newton", "seconds": seconds}]
+
+    def excess(model: rm.FunctionalPCA) -> str:
+        loss = -(model.score(curves) + np.log(2 * np.pi) / 2) * len(curves.values)
+        return f"{loss / len(curves) - plain.cost:.1e}"
+
+    sent = len(pickle.dumps((far.model_.basis, far.model_.scaling, far.model_.parameters)))
+    dask_facts = {"client peak GB": peak, "kB to a partition": sent / 1e3}
+    rows: list[dict[str, Any]] = [
+        {"route": "Dask", "seconds": far_seconds, "cost above plain": excess(far), **dask_facts},
+        {"route": "subsampled", "seconds": near_seconds, "cost above plain": excess(near)},
+        {"route": "plain Newton", "seconds": seconds},
+    ]
+    return [{"curves": len(curves), **row} for row in rows]
 
 
 def main(arguments: list[str]) -> None:
@@ -133,10 +136,11 @@ def main(arguments: list[str]) -> None:
             ("fixed, two threads", large, FIXED | {"n_jobs": 2}),
             ("no settings", small, {}),
             ("no settings", large, {}),
+            ("no settings, two threads", large, {"n_jobs": 2}),
         ]
         show(
             "Short curves", [{"fit": name, **isolated(fit_file, *case)} for name, *case in cases], 2
         )
-        show("Routes to the optimum", isolated(routes, large), 2)
+        show("Routes to the optimum", isolated(routes, small) + isolated(routes, large), 2)
     show(f"{n_curves // 10:,} curves on one grid", isolated(on_grid, n_curves // 10), 2)
     show("Long curves and prediction", isolated(long_curves), 2)

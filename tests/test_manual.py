@@ -39,7 +39,9 @@ def test_snippets_run(page):
 
 
 def test_the_api_page_lists_every_public_name():
-    listed = set(re.findall(r"reml_manifold\.(\w+)", (ROOT / "docs" / "api.rst").read_text("utf-8")))
+    listed = set(
+        re.findall(r"reml_manifold\.(\w+)", (ROOT / "docs" / "api.rst").read_text("utf-8"))
+    )
     assert set(rm.__all__) <= listed
 
 

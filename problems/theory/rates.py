@@ -47,7 +47,7 @@ def sparse_rate(repeats: int) -> Iterator[Series]:
     def errors(seed: Any, n: int) -> list[Any]:
         size = round(4 * (n / np.log(n)) ** (1 / 9))
         curves = rm.simulate(n, SINES, n_points=(4, 8), seed=seed).curves
-        known = {"fit_mean": False, "noise_variance": SINES.noise_variance}
+        known: dict[str, Any] = {"fit_mean": False, "noise_variance": SINES.noise_variance}
         B, zeta = _estimate(rm.sparse_problem(curves, 3, size, **known))
         functions = _aligned(roots * rm.BSplineBasis(size)(nodes) @ B, true)
         return [functions - true, np.exp(zeta) - SINES.eigenvalues]
@@ -62,7 +62,7 @@ def approximation() -> Iterator[Series]:
     """Lemma 1: the largest error of the eigenfunctions and the kernel, projected on M splines."""
     sizes, times, errors = 30 * 2 ** np.arange(5), np.linspace(0, 1, 2001), []
     true, kernel = SINES.eigenfunctions(times), SINES.covariance(times, times)
-    for size in sizes:
+    for size in sizes.tolist():
         basis = rm.BSplineBasis(size)
         nodes, weights = basis.quadrature
         projected = basis(times) @ ((basis(nodes).T * weights) @ SINES.eigenfunctions(nodes))

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from functools import cached_property, lru_cache
 from math import factorial
 from numbers import Integral
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,6 +51,10 @@ class Basis(ABC):
         _, scales, directions = np.linalg.svd(root, full_matrices=False)
         return (scales[:, None] * directions)[scales > 1e-11 * scales[0]]
 
+    def factored(self, times: Array) -> tuple[Any, Array]:
+        """Two matrices whose product is ``self(times)``, and which may be cheaper to apply."""
+        return self(times), np.eye(self.size)
+
     def refined(self, least: int) -> "Basis":
         """A basis of this kind that contains this one, with ``least`` functions or more."""
         return make_basis(self.name, max(self.size, least))
@@ -85,10 +89,14 @@ class BSplineBasis(Basis):
             return np.zeros((*np.shape(times), self.size))
         if derivative or np.size(times) < _MANY_TIMES:
             return self._spline(times, nu=derivative)
-        return self._by_pieces(np.ravel(times)).reshape(*np.shape(times), self.size)
+        left, right = self.factored(np.ravel(times))
+        return (left @ right).reshape(*np.shape(times), self.size)
 
-    def _by_pieces(self, times: Array) -> Array:
-        """Equal spacing finds each time's piece without a search, at a third of SciPy's cost."""
+    def factored(self, times: Array) -> tuple[Any, Array]:
+        """Four powers of each time's place in its piece, sparse, and the pieces' coefficients.
+
+        Equal spacing finds the piece without a search, at a third of the cost of SciPy's splines.
+        """
         pieces = len(self._breaks) - 1
         place = times * pieces
         piece = place.astype(np.int32).clip(0, pieces - 1)
@@ -100,7 +108,7 @@ class BSplineBasis(Basis):
             columns[:, power] = piece + power
         rows = np.arange(0, powers.size + 1, 4, dtype=np.int32)
         shape = len(times), 4 * pieces
-        return csr_array((powers.ravel(), columns.ravel(), rows), shape) @ self._polynomials
+        return csr_array((powers.ravel(), columns.ravel(), rows), shape), self._polynomials
 
     @cached_property
     def _polynomials(self) -> Array:

@@ -42,15 +42,14 @@ def draw_sample(data: Collection, extent: Extent, scaling: Scaling, size: int) -
     return WeightedSample(curves, np.concatenate([part.weights for part in parts]))
 
 
-def _bins(curves: Curves, scaling: Scaling) -> Indices:
-    unit = scaling.times(curves.stored_times)
-    unit *= _BINS * (1 - 1e-8)
-    return unit.astype(np.uint8)
+def _bins(times: Array, scaling: Scaling) -> Indices:
+    return (scaling.times(times) * (_BINS * (1 - 1e-8))).astype(np.uint8)
 
 
 def _count_by_bin(curves: Curves, scaling: Scaling) -> Indices:
-    repeats = 1 if curves.grid is None else len(curves)
-    return repeats * np.bincount(_bins(curves, scaling), minlength=_BINS)
+    pieces = np.array_split(curves.stored_times, 1 + len(curves.stored_times) // 2**15)
+    counts = np.sum([np.bincount(_bins(piece, scaling), minlength=_BINS) for piece in pieces], 0)
+    return counts * (1 if curves.grid is None else len(curves))
 
 
 def _draw(
@@ -65,7 +64,7 @@ def _draw(
     if curves.grid is None:
         key += 1e-3 * np.add.reduceat(curves.times, starts) / scaling.length  # This breaks ties.
         if by_bin.max() > share:
-            rare = by_bin.astype(np.float32)[_bins(curves, scaling)]
+            rare = by_bin.astype(np.float32)[_bins(curves.times, scaling)]
             chance = np.maximum(chance, np.maximum.reduceat(rare, starts))
     order = np.argsort(key / counts)
     chance = chance[order].clip(max=1)

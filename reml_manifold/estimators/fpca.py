@@ -37,7 +37,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     Everything goes in and comes out in the user's units. Wherever ``curves`` is taken, it is a
     :class:`Curves` or a data frame with the columns ``id``, ``time`` and ``value``. ``fit``,
-    ``transform`` and ``predict`` also take a Dask data frame.
+    ``score`` and the methods that return rows for each subject also take a Dask data frame.
 
     Parameters
     ----------
@@ -131,11 +131,11 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
             extent = data.total(Extent.of)
             scaling = extent.standardisation(self.domain, settings.fit_mean)
             stages = make_stages(data, extent, scaling, settings)
-            optimum, candidates = fit_stages(stages, Fitter(settings.solver, bar.update))
-            uncertainty = estimate_uncertainty(optimum.fit, stages[-1], stages[0])
-            report = Report.of(optimum, stages[-1])
-        basis = stages[-1].basis(optimum.parameters.rows.shape[1])
-        parameters = with_fixed_signs(optimum.parameters, basis)
+            fit, candidates = fit_stages(stages, Fitter(settings.solver, bar.update))
+            uncertainty = estimate_uncertainty(fit, stages[-1], stages[0])
+            report = Report.of(fit, stages[-1])
+        basis = stages[-1].basis(fit.objective.loss.n_basis)
+        parameters = with_fixed_signs(fit.optimum.parameters, basis)
         model = Model(basis, scaling, parameters, uncertainty, extent.n_curves)
         self._adopt(model, report, candidates)
         if not report.converged:
@@ -174,7 +174,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def posterior(self, curves: Any) -> subjects.Scores:
         """Each subject's expected scores (n, r) and their covariances (n, r, r), as arrays."""
-        return subjects.scores(self._model, self._curves(curves))
+        return subjects.scores(self._model, as_curves(curves, like=self.axes_))
 
     def inverse_transform(self, scores: Any, times: Any = None) -> pd.DataFrame:
         """The curves that have these scores: a row for each, and a column for each time."""
@@ -220,10 +220,10 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def score(self, curves: Any, y: Any = None) -> float:
         """The log-likelihood for each observation; higher is better."""
-        curves = self._curves(curves)
-        if not len(curves.values):
+        n_points, total = np.asarray(self._by_subject(curves, tables.log_likelihoods).sum())
+        if not n_points:
             raise ValueError("there are no measurements to score")
-        return float(subjects.distances(self._model, curves)[1].sum() / len(curves.values))
+        return float(total / n_points)
 
     def sample(
         self, n_curves: int, times: Any = None, *, noise: bool = True, seed: Seed = 0
@@ -277,9 +277,6 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         model = self._model
         return np.linspace(*model.domain, 101) if times is None else self.axes_.to_numbers(times)
 
-    def _curves(self, curves: Any) -> Curves:
-        return as_curves(curves, like=self._model.scaling.axes)
-
     def _by_subject(self, data: Any, table: Callable[[Model, Curves], pd.DataFrame]) -> Any:
         of_part = partial(_table_of, table, self._model)
         return map_subjects(data, of_part, self.axes_) if is_dask_frame(data) else of_part(data)
@@ -290,7 +287,10 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         self.eigenvalues_, self.noise_variance_ = model.eigenvalues, model.noise_variance
         self.explained_variance_ratio_ = self.eigenvalues_ / self.eigenvalues_.sum()
         self.domain_, self.axes_ = model.domain, model.scaling.axes
-        self.smoothing_, self.log_likelihood_ = (report.smoothing[0], report.smoothing[1]), report.log_likelihood
+        self.smoothing_, self.log_likelihood_ = (
+            (report.smoothing[0], report.smoothing[1]),
+            report.log_likelihood,
+        )
         self.converged_, self.selection_ = report.converged, pd.DataFrame(candidates)
 
     def _state(self) -> dict[str, Any]:

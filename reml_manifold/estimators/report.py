@@ -10,7 +10,7 @@ from reml_manifold.estimators import inference
 from reml_manifold.estimators.model import Model
 from reml_manifold.estimators.subjects import log_likelihood
 from reml_manifold.fitting.criteria import interpolates, swings
-from reml_manifold.fitting.fit import Fit, Optimum
+from reml_manifold.fitting.fit import Fit
 from reml_manifold.fitting.stages import Stage
 from reml_manifold.losses.objective import NOISE_FLOOR
 
@@ -38,9 +38,9 @@ class Report:
     cautions: list[str]
 
     @classmethod
-    def of(cls, optimum: Optimum, stage: Stage) -> "Report":
+    def of(cls, fit: Fit, stage: Stage) -> "Report":
         """Describe the fit to a stage's curves."""
-        (fit, _, loss), extent, spread = optimum, stage.extent, stage.scaling.spread
+        loss, extent, spread = fit.optimum.loss, stage.extent, stage.scaling.spread
         return cls(
             extent.n_observations,
             extent.n_missing,

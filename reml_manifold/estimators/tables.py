@@ -45,6 +45,12 @@ def residuals(model: Model, curves: Curves) -> pd.DataFrame:
     return curves.to_frame().assign(fit=fit, residual=curves.values - fit)
 
 
+def log_likelihoods(model: Model, curves: Curves) -> pd.DataFrame:
+    """Each subject's number of measurements and log-likelihood."""
+    table = {"n_points": curves.counts, "log_likelihood": subjects.distances(model, curves)[1]}
+    return pd.DataFrame(table)
+
+
 def outliers(model: Model, curves: Curves) -> pd.DataFrame:
     """Distances, which are χ² once the fit's optimism is allowed for, and their p-values."""
     distance, points = subjects.distances(model, curves)[0], curves.counts

@@ -35,12 +35,12 @@ def leave_one_out(fit: Fit) -> float:
 
 def akaike(fit: Fit) -> float:
     """What :func:`leave_one_out` tends to with many curves, at no cost for each curve."""
-    return fit.evaluation.loss + degrees_of_freedom(fit)
+    return fit.optimum.loss + degrees_of_freedom(fit)
 
 
 def schwarz(fit: Fit) -> float:
     """Half the Bayesian information criterion, counting curves as the observations."""
-    return fit.evaluation.loss + degrees_of_freedom(fit) * np.log(fit.objective.loss.n_curves) / 2
+    return fit.optimum.loss + degrees_of_freedom(fit) * np.log(fit.objective.loss.n_curves) / 2
 
 
 def interpolates(fit: Fit) -> bool:
@@ -68,4 +68,4 @@ def swings(fit: Fit, basis: Basis, times: Array) -> bool:
 def degrees_of_freedom(fit: Fit) -> float:
     """The number of free parameters, less what the penalty takes."""
     penalised = len(fit.objective.roughness_root) * len(fit.parameters.rows)
-    return len(fit.curvature.chart.gradient) - penalised + fit.penalised_freedom.sum()
+    return len(fit.chart.gradient) - penalised + fit.penalised_freedom.sum()

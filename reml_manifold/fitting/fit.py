@@ -12,6 +12,7 @@ from reml_manifold.losses.objective import Evaluation, Objective, Smoothing
 from reml_manifold.losses.parameters import Parameters
 from reml_manifold.optimizers.base import Result
 from reml_manifold.optimizers.names import SOLVERS
+from reml_manifold.problems.chart import FactorChart
 from reml_manifold.problems.curvature import Curvature
 from reml_manifold.problems.problem import RemlProblem
 
@@ -20,20 +21,33 @@ ROUGH = 0.02
 VERY_ROUGH = 0.5
 """One that is enough for a start."""
 
+# Final tolerances on the cost, which is the summed loss over the number of curves.
+_FINAL_TOLERANCE, _PASSES_TOLERANCE = 1e-12, 2e-7
 _MOST_UPDATES = 12
 _MOST_STEPS = 100
 _HIGH_FLOOR = -6.0
 _MOST_PILOT_STEPS = 10
 
 
+class Optimum(NamedTuple):
+    """θ, and the summed loss there."""
+
+    parameters: Parameters
+    loss: float
+
+
 @dataclass(frozen=True)
 class Fit:
-    """Where a solver stopped, and the objective there."""
+    """Where a solver stopped, to within ``tolerance`` of the summed objective's optimum."""
 
-    problem: RemlProblem
     result: Result
-    evaluation: Evaluation
+    chart: FactorChart
     tolerance: float
+
+    @property
+    def evaluation(self) -> Evaluation:
+        """The objective at θ."""
+        return self.chart.evaluation
 
     @property
     def parameters(self) -> Parameters:
@@ -48,7 +62,28 @@ class Fit:
     @cached_property
     def curvature(self) -> Curvature:
         """The inverse Hessian."""
-        return Curvature(self.problem.chart_of(self.evaluation))
+        return Curvature(self.chart)
+
+    @property
+    def may_extrapolate(self) -> bool:
+        """Whether passes over the data are dear, and a quadratic model can stand in for one."""
+        return self.objective.loss.makes_passes and self.chart.is_dense and self.result.converged
+
+    @cached_property
+    def next_step(self) -> Array:
+        """Newton's step from here."""
+        gradient = self.objective.loss.n_curves * self.evaluation.gradient
+        return -self.curvature.solve(gradient[:, None])[:, 0]
+
+    @cached_property
+    def optimum(self) -> Optimum:
+        """θ and its loss; or, where that saves a pass, the same one unchecked step further on."""
+        evaluation = self.evaluation
+        if not self.may_extrapolate:
+            return Optimum(self.parameters, evaluation.loss)
+        step = self.next_step
+        change = step @ (evaluation.loss_gradient + evaluation.loss_hessian @ step / 2)
+        return Optimum(self.parameters.moved(step).orthogonal(), float(evaluation.loss + change))
 
     @cached_property
     def penalised_freedom(self) -> Array:
@@ -56,14 +91,6 @@ class Fit:
         weights = self.objective.smoothing.by_row(self.parameters)
         shrunk = weights * self.curvature.roughness_variance() if weights.any() else weights
         return (len(self.objective.roughness_root) - shrunk).clip(0)
-
-
-class Optimum(NamedTuple):
-    """The final θ and its summed loss, with the last fit on the way, which is as good as there."""
-
-    fit: Fit
-    parameters: Parameters
-    loss: float
 
 
 @dataclass(frozen=True)
@@ -78,27 +105,31 @@ class Fitter:
         problem = RemlProblem(objective, start.rank, lambda: start)
         return self._run(problem, problem.initial_point(), tolerance)
 
-    def resume(self, fit: Fit, tolerance: float = ROUGH) -> Fit:
-        """Go on from where a fit stopped."""
-        return self._run(fit.problem, fit.result.point, tolerance)
+    def resume(self, fit: Fit, tolerance: float, smoothing: Smoothing | None = None) -> Fit:
+        """Go on from where a fit stopped, perhaps under other weights, reusing its sums."""
+        objective, evaluation = fit.objective, fit.evaluation
+        if smoothing is not None:
+            objective = replace(objective, smoothing=smoothing)
+            evaluation = evaluation.reweighted(objective)
+        problem = RemlProblem(objective, fit.parameters.rank, lambda: fit.parameters)
+        problem.remember(fit.result.point, evaluation)
+        return self._run(problem, fit.result.point, tolerance)
 
-    def finish(self, fit: Fit) -> Optimum:
+    def finish(self, fit: Fit) -> Fit:
         """Converge as far as is worth it, or as far as rounding error allows."""
-        loss = fit.objective.loss
-        fit = self.resume(fit, loss.n_curves * (3e-7 if loss.makes_passes else 1e-12))
+        n, history = fit.objective.loss.n_curves, fit.result.history
+        if fit.may_extrapolate and len(history) > 1:
+            # The next step leaves about the same share of the gap as the last one did.
+            gap = -fit.evaluation.gradient @ fit.next_step / 2
+            if gap**2 < _PASSES_TOLERANCE * (history[-2].cost - history[-1].cost):
+                return fit
+        dear = fit.objective.loss.makes_passes
+        fit = self.resume(fit, n * (_PASSES_TOLERANCE if dear else _FINAL_TOLERANCE))
         if not fit.result.converged:
             fit = self.resume(fit, ROUGH / 10)
         if not fit.result.converged and fit.objective.log_noise is None:
             fit = self.resume(self._lower_noise_slowly(fit), ROUGH / 10)
-        evaluation = fit.evaluation
-        if not (loss.makes_passes and fit.result.converged and fit.curvature.chart.is_dense):
-            return Optimum(fit, fit.parameters, evaluation.loss)
-        # So close, the quadratic model is exact enough: the last Newton step needs no pass.
-        step = -loss.n_curves * fit.curvature.solve(evaluation.gradient[:, None])[:, 0]
-        change = step @ (evaluation.loss_gradient + evaluation.loss_hessian @ step / 2)
-        return Optimum(
-            fit, fit.parameters.moved(step).orthogonal(), float(evaluation.loss + change)
-        )
+        return fit
 
     def solve_and_smooth(self, objective: Objective, start: Parameters, tolerance: float) -> Fit:
         """Alternate solving with Fellner–Schall updates of the weights, from the objective's own.
@@ -114,8 +145,8 @@ class Fitter:
             if not fit.result.converged or np.all(np.abs(freedom - penalty) < 0.5 + 0.03 * freedom):
                 break
             change = (freedom + 1e-3) / (penalty + 1e-3)
-            fit.problem.set_smoothing(Smoothing(*(weights * change.clip(0.01, 100)).tolist()))
-            fit = self.resume(fit, max(VERY_ROUGH / 10, tolerance))
+            smoothing = Smoothing(*(weights * change.clip(0.01, 100)).tolist())
+            fit = self.resume(fit, max(VERY_ROUGH / 10, tolerance), smoothing)
         return self.resume(fit, tolerance) if fit.tolerance > tolerance else fit
 
     def _lower_noise_slowly(self, fit: Fit) -> Fit:
@@ -139,11 +170,12 @@ class Fitter:
             options = {"min_decrease": decrease, "min_gradient_norm": 0, "max_iterations": steps}
         optimizer = SOLVERS[self.solver](callback=lambda *_: self.tick() and False, **options)
         result = optimizer.run(problem, initial_point=point)
+        chart = problem.chart_of(problem.evaluation(result.point))
+        problem.close()
         if objective.pilot is not None and not result.converged:
             # The subsample's curvature has misled the solver, so use that of all the curves.
-            exact = replace(objective, pilot=None)
-            return self.solve(exact, problem.parameters(result.point), tolerance)
-        return Fit(problem, result, problem.evaluation(result.point), tolerance)
+            return self.solve(replace(objective, pilot=None), chart.parameters, tolerance)
+        return Fit(result, chart, tolerance)
 
 
 def with_first_weights(objective: Objective, start: Parameters, known: Smoothing) -> Objective:

@@ -58,7 +58,7 @@ def estimate_leftover(
 def _tail_terms(tail: Array, state: BlockLikelihood) -> tuple[Any, ...]:
     """The score of the tail's variance, then the three entries of the information with log σ²."""
     block = state.block
-    T = (tail @ block.flat_design.T).reshape(len(tail), *block.design.shape[:2])
+    T = block.evaluate(tail)
     solved = (T - product(product(T, transpose(state.J)), state.U)) / state.noise
     inner = product(T, transpose(solved))
     seen = np.square(product(T, transpose(state.alpha))).sum()

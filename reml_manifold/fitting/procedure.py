@@ -9,12 +9,12 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from reml_manifold.fitting import ladder
-from reml_manifold.fitting.fit import Fitter, Optimum
+from reml_manifold.fitting.fit import Fit, Fitter
 from reml_manifold.fitting.search import Search
 from reml_manifold.fitting.stages import Stage
 
 
-def fit_stages(stages: list[Stage], fitter: Fitter) -> tuple[Optimum, list[dict[str, Any]]]:
+def fit_stages(stages: list[Stage], fitter: Fitter) -> tuple[Fit, list[dict[str, Any]]]:
     """Search on the first stage, let the model grow on each later one, and then converge.
 
     The list has a record of each candidate.
@@ -30,7 +30,9 @@ def fit_stages(stages: list[Stage], fitter: Fitter) -> tuple[Optimum, list[dict[
         values = fit.parameters.eigenvalues
         rank = 1 + int(np.count_nonzero(values.cumsum() < share * values.sum()))
         fit = search.refit(fit, rank) if rank < len(values) else fit
-    return fitter.finish(fit), rows
+    shape = fit.objective.loss.n_basis, fit.parameters.rank
+    last = max(i for i, row in enumerate(rows) if (row["n_basis"], row["n_components"]) == shape)
+    return fitter.finish(fit), [row | {"chosen": i == last} for i, row in enumerate(rows)]
 
 
 @contextmanager

@@ -20,6 +20,8 @@ _BASIS_PREMIUM = 0.4
 _NEGLIGIBLE = 0.01
 _SPARE = "negligible component"
 _CLEARLY_WORSE = 3.0
+# On many curves, a cost this close to the optimum tells where it is: see Fit.optimum.
+_EXTRAPOLATED = 3e-5
 _AMPLE = 4.0
 _UNKNOWN = Smoothing()
 
@@ -47,7 +49,6 @@ class Search:
         self._sizes, self._rows = sizes, rows
         self._tried: set[tuple[int, int]] = set()
         self._is_first = stage.pilot is None
-        self._tolerance = ROUGH if self._is_first else 2 * VERY_ROUGH
         self._criterion: Callable[[Fit], float] = criteria.schwarz
         if self.settings.criterion == "cv":
             self._criterion = criteria.leave_one_out if self._is_first else criteria.akaike
@@ -74,7 +75,7 @@ class Search:
     def grow(self, previous: Fit) -> Fit:
         """Carry a smaller sample's choice to these curves, which may support a larger model."""
         size = previous.objective.loss.n_basis
-        self._attempt(size, previous.parameters, previous.objective.smoothing)
+        self._attempt(size, previous.optimum.parameters, previous.objective.smoothing)
         self._walk(self._raise_basis, self._raise_rank)
         return self.fit
 
@@ -188,10 +189,13 @@ class Search:
 
     def _solve(self, size: int, start: Parameters, smoothing: Smoothing) -> Fit:
         objective = self.stage.objective(size)
+        tolerance = ROUGH if self._is_first else VERY_ROUGH
+        if objective.loss.makes_passes and not self._is_first:
+            tolerance = _EXTRAPOLATED * objective.loss.n_curves
         if self.settings.smoothing is not None or not objective.roughness_root.size:
-            return self.fitter.solve(objective, start, self._tolerance)
+            return self.fitter.solve(objective, start, tolerance)
         objective = with_first_weights(objective, start, smoothing)
-        return self.fitter.solve_and_smooth(objective, start, self._tolerance)
+        return self.fitter.solve_and_smooth(objective, start, tolerance)
 
     def _judge(self, fit: Fit) -> dict[str, Any]:
         rank, size = fit.parameters.rank, fit.objective.loss.n_basis
@@ -202,7 +206,7 @@ class Search:
             "smoothing": fit.objective.smoothing.covariance,
             "mean_smoothing": fit.objective.smoothing.mean,
             "degrees_of_freedom": criteria.degrees_of_freedom(fit),
-            "loss": fit.evaluation.loss,
+            "loss": fit.optimum.loss,
             "criterion": criterion,
             "score": score if status == "ok" else np.inf,
             "status": status,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from reml_manifold.fitting.leftover import estimate_leftover
 from reml_manifold.fitting.stages import Stage
 from reml_manifold.losses.blocks import each_block
 from reml_manifold.losses.likelihood import BlockLikelihood
+
+_COLUMNS = 600
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,8 @@ def estimate_uncertainty(fit: Fit, stage: Stage, small: Stage) -> Uncertainty:
     """The uncertainty of a fit to ``stage``, whose leftover variation is read off ``small``."""
     parameters, loss = fit.parameters, fit.objective.loss
     basis, sample = stage.basis(loss.n_basis), stage.sample
-    sums, fourth = _second_moments(fit, _prior_steps(fit)), np.zeros(parameters.rank + 1)
+    sums = reduce(add, (_second_moments(fit, steps) for steps in _prior_steps(fit)))
+    fourth = np.zeros(parameters.rank + 1)
     for steps, weights in _influences(fit, stage, sample):
         sums = add(sums, _second_moments(fit, steps * np.sqrt(weights)))
         fourth += _log_variances(fit, steps) ** 4 @ weights
@@ -73,11 +77,13 @@ def _influences(fit: Fit, stage: Stage, sample: WeightedSample) -> Iterator[tupl
         yield fit.curvature.solve(gradients), sample.weights[members]
 
 
-def _prior_steps(fit: Fit) -> Array:
-    """H⁻¹ times a root of the penalty's matrix."""
-    weights = fit.objective.smoothing.by_row(fit.parameters)
-    root = np.kron(np.diag(np.sqrt(weights))[:, weights > 0], fit.objective.roughness_root.T)
-    return fit.curvature.solve(np.vstack([root, np.zeros(root.shape[1])]))
+def _prior_steps(fit: Fit) -> Iterator[Array]:
+    """H⁻¹ times a root of the penalty's matrix, some columns at a time."""
+    weights, root = fit.objective.smoothing.by_row(fit.parameters), fit.objective.roughness_root
+    by_row = np.diag(np.sqrt(weights))[:, weights > 0]
+    for rows in np.array_split(by_row, 1 + by_row.shape[1] * len(root) // _COLUMNS, axis=1):
+        columns = np.kron(rows, root.T)
+        yield fit.curvature.solve(np.vstack([columns, np.zeros(columns.shape[1])]))
 
 
 def _second_moments(fit: Fit, steps: Array) -> tuple[Array, Array, Array]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +13,13 @@ from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.losses.stacks import product, transpose
 
-# A block's working arrays should stay in the processor's cache.
+# Larger blocks leave the processor's cache; smaller ones lose to call overhead and Python's lock.
 _BLOCK_CURVES = 4096
 _BLOCK_NUMBERS = 2**20
 # One more block costs as much in call overhead as this many padded cells.
 _PADDING_ALLOWED = 2500
+
+Factors = tuple[Any, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +31,8 @@ class Block:
 
     Attributes
     ----------
-    design : (m, n, M) array
-        Φᵀ, or the triangle of its QR factorisation.
+    source : (m, n, M) array, or its factors
+        The design: Φᵀ, or the triangle of its QR factorisation.
     values : (p, m, n) array
         The measurements, rotated with the design.
     outside : (p, n) array
@@ -42,7 +45,7 @@ class Block:
         How many times the mean enters each row of ``values``.
     """
 
-    design: Array
+    source: Array | Factors
     values: Array
     outside: Array
     n_points: Array
@@ -50,10 +53,32 @@ class Block:
     loading: Array
 
     @classmethod
-    def of(cls, design: Array, values: Array, outside: Array, n_points: Array) -> "Block":
+    def of(cls, design: Array | Factors, values: Array, outside: Array, n_points: Array) -> "Block":
         """A block in which each row of ``values`` is one curve."""
         p, _, n = values.shape
         return cls(design, values, outside, n_points, np.full(n, float(p)), np.ones((p, n)))
+
+    @cached_property
+    def design(self) -> Array:
+        """The design, of shape (m, n, M)."""
+        if not isinstance(self.source, tuple):
+            return self.source
+        return (self.source[0] @ self.source[1]).reshape(*self.values.shape[1:], -1)
+
+    def evaluate(self, coefficients: Array) -> Array:
+        """Evaluate k functions at the design: (k, M) gives (k, m, n)."""
+        if isinstance(self.source, tuple):
+            flat = np.stack([self.source[0] @ row for row in coefficients @ self.source[1].T])
+        else:
+            flat = coefficients @ self.flat_design.T
+        return flat.reshape(-1, *self.values.shape[1:])
+
+    def accumulate(self, weights: Array) -> Array:
+        """The transpose of :meth:`evaluate`: (k, m, n) gives (k, M)."""
+        flat = weights.reshape(len(weights), -1)
+        if isinstance(self.source, tuple):
+            return (self.source[0].T @ flat.T).T @ self.source[1]
+        return flat @ self.flat_design
 
     @cached_property
     def flat_design(self) -> Array:
@@ -108,10 +133,13 @@ class Block:
         )
 
 
-def group_by_length(curves: Curves, n_basis: int, grid_curves: int | None = None) -> list[Indices]:
+def group_by_length(
+    curves: Curves, n_basis: int, *, grid_curves: int | None = None, used_once: bool = False
+) -> list[Indices]:
     """Split the curves that have measurements into groups that each make one block.
 
-    Curves on a grid make one group, unless ``grid_curves`` limits its size.
+    Curves on a grid make one group, unless ``grid_curves`` limits its size. Blocks that are
+    ``used_once`` seldom form a Hessian, and so can be larger.
     """
     counts = curves.counts
     if curves.grid is not None:
@@ -125,34 +153,40 @@ def group_by_length(curves: Curves, n_basis: int, grid_curves: int | None = None
             padding += (length - previous) * max(stop - start, 0)
         if stop > start and (length is None or padding > _PADDING_ALLOWED):
             numbers = n_basis * max(previous, n_basis // 2)
-            groups += _split(order[start:stop], min(_BLOCK_CURVES, _BLOCK_NUMBERS // numbers))
+            size = min(_BLOCK_CURVES, _BLOCK_NUMBERS // numbers)
+            groups += _split(order[start:stop], size * (3 if used_once else 1))
             start, padding = stop, 0
         previous = length or 0
     return groups
 
 
-def make_block(curves: Curves, members: Indices, basis: Basis, scaling: Scaling) -> Block:
-    """Build the block of one group from :func:`group_by_length`."""
+def make_block(
+    curves: Curves, members: Indices, basis: Basis, scaling: Scaling, *, used_once: bool = False
+) -> Block:
+    """Build the block of one group from :func:`group_by_length`.
+
+    One that is ``used_once`` keeps its design in factors where it can, as gradients need no more.
+    """
     if curves.grid is not None:
         matrix = curves.values.reshape(len(curves), -1)[members[0] : members[-1] + 1]
         return shared_block(basis(scaling.times(curves.grid)), matrix, scaling)
     counts = curves.counts[members]
     slots = np.arange(counts.max())[:, None]
     rows = curves.offsets[members] + np.minimum(slots, counts - 1)
-    design, values = (
-        basis(scaling.times(curves.times.take(rows))),
-        scaling.values(curves.values.take(rows)),
-    )
+    times, values = scaling.times(curves.times.take(rows)), scaling.values(curves.values.take(rows))
+    outside, n_points = np.zeros((1, len(members))), counts.astype(float)
+    if used_once and counts.min() == len(slots) <= basis.size + 2:
+        return Block.of(basis.factored(times.ravel()), values[None], outside, n_points)
+    design = basis(times)
     if counts.min() < len(slots):
         padding = slots >= counts
         design[padding], values[padding] = 0, 0
-    outside = np.zeros((1, len(members)))
     if len(slots) > basis.size + 2:
         table = np.concatenate([design, values[:, :, None]], axis=2)
         triangle = np.asarray(np.linalg.qr(table.swapaxes(0, 1), mode="r")).swapaxes(0, 1)
         design, values = triangle[:-1, :, :-1].copy(), triangle[:-1, :, -1].copy()
         outside[0] = triangle[-1, :, -1] ** 2
-    return Block.of(design, values[None], outside, counts.astype(float))
+    return Block.of(design, values[None], outside, n_points)
 
 
 def shared_block(design: Array, matrix: Array, scaling: Scaling) -> Block:
@@ -183,7 +217,7 @@ def empty_block(n_curves: int, n_basis: int) -> Block:
 
 def each_block(curves: Curves, basis: Basis, scaling: Scaling) -> Iterator[tuple[Indices, Block]]:
     """Every curve's position and block, one block at a time. Empty curves come too."""
-    for members in group_by_length(curves, basis.size, _BLOCK_CURVES):
+    for members in group_by_length(curves, basis.size, grid_curves=_BLOCK_CURVES):
         yield members, make_block(curves, members, basis, scaling)
     for members in _split(np.flatnonzero(curves.counts == 0), _BLOCK_CURVES):
         yield members, empty_block(len(members), basis.size)

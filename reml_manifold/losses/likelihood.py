@@ -83,7 +83,7 @@ class BlockLikelihood(Conditional):
         """∇W = F − azᵀ, ∇β = −a and ∇τ, flat."""
         rows = -product(self._scores, self.alpha)
         rows[: len(self.U)] += self.block.weight * self.J
-        return np.append(self._from_design(rows), self._noise_gradient)
+        return np.append(self.block.accumulate(rows), self._noise_gradient)
 
     def hessian_product(self, direction: Array) -> Array:
         """The derivative of the gradient along a flat direction."""
@@ -102,7 +102,7 @@ class BlockLikelihood(Conditional):
         d_trace = d_tau * diagonal(V).sum(0) - np.einsum("ijn,ijn->n", dK, product(V, V)) / noise
         d_misfit = d_tau * (self.total_misfit - 2 * self.block.outside.sum() / noise)
         d_misfit += 2 * noise * (alpha * d_alpha).sum()
-        return np.append(self._from_design(rows), (weight @ d_trace - d_misfit) / 2)
+        return np.append(self.block.accumulate(rows), (weight @ d_trace - d_misfit) / 2)
 
     def hessian(self) -> Array:
         """The whole Hessian. Each term is one matrix product over the curves.
@@ -168,11 +168,8 @@ class BlockLikelihood(Conditional):
     def _at_design(self, rows: Array) -> tuple[Array, Array | float]:
         """Evaluate the columns of W, and the mean, at the design."""
         block, rank = self.block, self.parameters.rank
-        curves = (rows @ block.flat_design.T).reshape(len(rows), *block.design.shape[:2])
+        curves = block.evaluate(rows)
         return curves[:rank], block.loading[:, None] * curves[rank] if len(rows) > rank else 0.0
-
-    def _from_design(self, rows: Array) -> Array:
-        return rows.reshape(len(rows), -1) @ self.block.flat_design
 
     @cached_property
     def _scores(self) -> Array:

@@ -5,6 +5,8 @@ That beats a BLAS or LAPACK call for each matrix until the matrices are large or
 that BLAS makes keep that order of axes, but lie matrix by matrix in memory.
 """
 
+from typing import Any
+
 import numpy as np
 
 from reml_manifold.arrays import Array
@@ -12,6 +14,7 @@ from reml_manifold.arrays import Array
 _FEW_MATRICES = 8
 _LARGE_PRODUCT = 700
 _LARGE_SYSTEM = 28
+_ILL_CONDITIONED = 1e3
 
 # glibc returns freed memory to the system unless it has seen a larger allocation come and go.
 # This one, never touched, stops each block's temporaries from being paged in anew: 40% of the time.
@@ -53,21 +56,23 @@ def diagonal(stack: Array) -> Array:
 
 
 def solve(matrix: Array, right: Array) -> tuple[Array, Array, Array]:
-    """For positive definite matrices K, return K⁻¹ right, K⁻¹ and log|K|.
+    """For positive definite matrices K, return K⁻¹ right, K⁻¹ and log|K|."""
+    inverse, log_determinant = _invert(matrix)
+    solution = product(inverse, right)
+    # A short curve with little noise makes K nearly singular, and the product loses its digits.
+    if np.max(diagonal(matrix) * diagonal(inverse)) > _ILL_CONDITIONED:
+        solution += product(inverse, right - product(matrix, solution))
+    return solution, inverse, log_determinant
 
-    The solution comes from the elimination itself: a product with the inverse loses all its digits
-    when K is nearly singular, as it is for a short curve with little noise.
-    """
+
+def _invert(matrix: Array) -> tuple[Array, Array]:
+    """The inverses and log-determinants, by Gauss–Jordan elimination in place."""
     size, _, n = matrix.shape
     if n <= _FEW_MATRICES or size > _LARGE_SYSTEM:
-        identity = np.broadcast_to(np.eye(size)[:, :, None], matrix.shape)
-        both = _matrices(np.concatenate([identity, right], axis=1))
-        table: Array = np.asarray(np.linalg.solve(_matrices(matrix), both), float).transpose(
-            1, 2, 0
-        )
-        return table[:, size:], table[:, :size], np.linalg.slogdet(_matrices(matrix))[1]
-    table = np.empty((size, size + right.shape[1], n))
-    table[:, :size], table[:, size:] = matrix, right
+        matrices = _matrices(matrix)
+        inverse: Any = np.linalg.inv(matrices)
+        return inverse.transpose(1, 2, 0), np.linalg.slogdet(matrices)[1]
+    table = matrix.copy("C")
     pivots, update = np.empty((size, n)), np.empty_like(table)
     for k in range(size):
         column = table[:, k].copy()
@@ -77,7 +82,7 @@ def solve(matrix: Array, right: Array) -> tuple[Array, Array, Array]:
         row = table[k] / column[k]
         table -= np.multiply(column[:, None], row, out=update)
         table[k] = row
-    return table[:, size:], table[:, :size], np.log(pivots).sum(axis=0)
+    return table, np.log(pivots).sum(axis=0)
 
 
 def _stack_last(stack: Array) -> bool:

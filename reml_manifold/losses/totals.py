@@ -109,13 +109,14 @@ def _total_of_part(
     curves: Curves,
 ) -> Any:
     def of_group(members: Indices) -> Any:
-        block = make_block(curves, members, basis, scaling).pooled()
+        block = make_block(curves, members, basis, scaling, used_once=True).pooled()
         return quantity(BlockLikelihood(block, parameters))
 
     if not len(curves.values):
         return quantity(BlockLikelihood(empty_block(1, basis.size), parameters))
     with np.errstate(all="ignore"):  # A trial step may overflow; its cost then rejects it.
-        return reduce(add, ordered_map(of_group, group_by_length(curves, basis.size), n_jobs))
+        groups = group_by_length(curves, basis.size, used_once=True)
+        return reduce(add, ordered_map(of_group, groups, n_jobs))
 
 
 def stored_loss(

@@ -26,7 +26,10 @@ class TrustRegions(Solver):
         optimizer = pymanopt.optimizers.TrustRegions(verbosity=0)
         optimizer._check_stopping_criterion = check
         # An exact preconditioner leaves no residual, and a second inner step would divide by it.
-        optimizer.run(run, initial_point=run.point, mininner=0)
+        try:
+            optimizer.run(run, initial_point=run.point, mininner=0)
+        except np.linalg.LinAlgError:  # Its inner iteration overflowed, and the retraction refused.
+            run.stop("Terminated - the trust-region step is not finite.")
 
 
 class ConjugateGradient(Solver):

@@ -1,7 +1,6 @@
 """An objective as a Pymanopt problem on Stiefel × Euclidean."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +8,7 @@ import pymanopt
 
 from reml_manifold.arrays import Array
 from reml_manifold.losses.blocks import Block
-from reml_manifold.losses.objective import Evaluation, Objective, Smoothing
+from reml_manifold.losses.objective import Evaluation, Objective
 from reml_manifold.losses.parameters import Parameters
 from reml_manifold.losses.reference import reference_objective
 from reml_manifold.problems.chart import FactorChart
@@ -107,17 +106,23 @@ class RemlProblem(pymanopt.Problem):
 
     def evaluation(self, point: Point) -> Evaluation:
         """The objective at a point. The latest is kept, as solvers ask for much at each."""
-        key = point[0].tobytes() + point[1].tobytes()
+        key = _key(point)
         latest = self._latest
         if latest is None or latest[0] != key:
             latest = self._latest = key, Evaluation(self.objective, self.parameters(point))
         return latest[1]
 
-    def set_smoothing(self, smoothing: Smoothing) -> None:
-        """Change the penalty's weights. The sums over the data at the latest point are kept."""
-        self.objective = replace(self.objective, smoothing=smoothing)
-        if self._latest is not None:
-            self._latest = self._latest[0], self._latest[1].reweighted(self.objective)
+    def remember(self, point: Point, evaluation: Evaluation) -> None:
+        """Start from an evaluation at ``point`` that is known already."""
+        self._latest = _key(point), evaluation
+
+    def close(self) -> None:
+        """Make the problem unusable, and free its data now.
+
+        Pymanopt's wrappers refer back to their problem, so it would otherwise hold the data until
+        the next full garbage collection.
+        """
+        vars(self).clear()
 
     def chart(self, point: Point) -> FactorChart | None:
         """Coordinates for Newton's method, or None where the derivatives are autograd's."""
@@ -184,3 +189,7 @@ class RemlProblem(pymanopt.Problem):
         rows, rank = parameters.as_rows(flat), self.n_components
         in_zeta = np.vecdot(rows[:rank], parameters.factor) / 2
         return rows[:rank].T * np.exp(x[:rank] / 2), self._pack(in_zeta, flat[-1], rows[-1])
+
+
+def _key(point: Point) -> bytes:
+    return point[0].tobytes() + point[1].tobytes()

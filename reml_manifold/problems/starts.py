@@ -17,7 +17,8 @@ from reml_manifold.losses.objective import Evaluation, Objective, Smoothing
 from reml_manifold.losses.parameters import Parameters
 from reml_manifold.losses.totals import stored_loss
 
-_CURVES = 400
+# The start uses about this many curves, or fewer if their M × M matrices would hold more numbers.
+_CURVES, _NUMBERS = 400, 10**7
 _LEAST_ROUNDS, _MOST_ROUNDS = 4, 10
 # A round that changes log σ² by less than this is the last.
 _SETTLED = 0.25
@@ -29,9 +30,8 @@ def curve_start(objective: Objective, curves: Curves, basis: Basis, scaling: Sca
     Local optima come from the limit on the rank, so the leading components of this lie in the
     right basin more often than those of a moment estimate do, and closer to the optimum.
     """
-    loss = objective.loss
-    if loss.makes_passes or (curves.grid is None and loss.n_curves > 2 * _CURVES):
-        size = int(min(_CURVES, loss.n_curves))
+    loss, size = objective.loss, min(_CURVES, _NUMBERS // basis.size**2)
+    if loss.makes_passes or (curves.grid is None and loss.n_curves > 2 * size):
         sample = draw_sample(InMemory(curves), Extent.of(curves), scaling, size)
         loss = stored_loss(sample.curves, basis, scaling)
     plain = replace(objective, loss=loss, smoothing=Smoothing(), pilot=None)

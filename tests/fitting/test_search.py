@@ -60,6 +60,7 @@ def test_finds_the_true_model(name, n, shape, criterion):
     process = truth(name, 4)
     model = rm.FunctionalPCA(criterion=criterion).fit(rm.simulate(n, process, seed=4).curves)
     assert (model.n_components_, model.n_basis_) == shape
+    assert list(model.selection_.query("chosen").index) == [model.selection_["score"].idxmin()]
     assert covariance_error(model.covariance(GRID, GRID), process.covariance(GRID, GRID)) < 0.25
 
 

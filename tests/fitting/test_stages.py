@@ -85,6 +85,7 @@ def test_dask_fits_and_predicts_with_subjects_split_over_partitions(frame):
     lazy = dd.from_pandas(frame.sample(frac=1, random_state=0, ignore_index=True), npartitions=5)
     model = rm.FunctionalPCA(**FIXED).fit(lazy)
     assert abs(excess_cost(model, frame)) < 1e-7
+    assert model.score(lazy) == pytest.approx(model.score(frame))
     scores, bands = model.transform(lazy), model.predict(lazy, [0.2, 0.7])
     assert isinstance(scores, dd.DataFrame)
     pd.testing.assert_frame_equal(scores.compute().sort_index(), model.transform(frame))

@@ -61,12 +61,12 @@ def test_weights_act_as_repeated_curves(curves):
 
 
 def test_streaming_and_threads_change_nothing():
-    curves = rm.simulate(15_000).curves
+    curves = rm.simulate(50_000).curves
     facts = InMemory(curves), BASIS, SCALING, len(curves), len(curves.values)
     stored = stored_loss(curves, BASIS, SCALING)
     assert len(stored.blocks) >= 4
-    assert_same_totals(stored, StreamedLoss(*facts), rtol=0, atol=0)
-    assert_same_totals(stored, StreamedLoss(*facts, n_jobs=3), rtol=0, atol=0)
+    assert_same_totals(stored, StreamedLoss(*facts), rtol=1e-9)
+    assert_same_totals(StreamedLoss(*facts), StreamedLoss(*facts, n_jobs=3), rtol=0, atol=0)
 
 
 def test_blocks_do_not_grow_with_the_length_of_curves_or_their_number_on_a_grid():
