@@ -48,6 +48,7 @@ def held_warnings() -> Iterator[list[warnings.WarningMessage]]:
     logging.disable()
     try:
         with progress, warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("ignore", DeprecationWarning)  # Those are for programmers.
             yield caught
     finally:
         logging.disable(before)

@@ -296,12 +296,12 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
     def _state(self) -> dict[str, Any]:
         model, options = self._model, self.get_params()
         options["domain"] = None if self.domain is None else model.domain
-        selection = self.selection_.astype(object).replace([np.nan, np.inf], [None, "inf"])
+        rows = self.selection_.to_dict("records")
         return {
             "options": options,
             "model": model.state(),
             "report": asdict(self._report),
-            "selection": selection.to_dict("records"),
+            "selection": [{k: storage.to_cell(v) for k, v in row.items()} for row in rows],
         }
 
     @classmethod
@@ -309,8 +309,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         model, fitted = Model.from_state(state["model"]), cls(**state["options"])
         if fitted.domain is not None:
             fitted.domain = tuple(model.scaling.axes.from_numbers(np.array(model.domain)).tolist())
-        special: dict[Any, float] = {None: np.nan, "inf": np.inf}
-        rows = [{k: special.get(v, v) for k, v in row.items()} for row in state["selection"]]
+        rows = [{k: storage.from_cell(v) for k, v in row.items()} for row in state["selection"]]
         fitted._adopt(model, Report(**state["report"]), rows)
         return fitted
 

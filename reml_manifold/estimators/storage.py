@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -56,6 +57,16 @@ def load(path: str | PathLike[str]) -> Any:
         return estimator._from_state(state)
     except (KeyError, TypeError, IndexError) as error:
         raise ValueError(f"{path} is damaged: its fields are not a model's ({error})") from None
+
+
+def to_cell(value: Any) -> Any:
+    """A table's cell for JSON, which has neither NaN nor infinity: they become null and "inf"."""
+    return None if value != value else "inf" if value == math.inf else value
+
+
+def from_cell(value: Any) -> Any:
+    """The inverse of :func:`to_cell`."""
+    return {None: math.nan, "inf": math.inf}.get(value, value)
 
 
 def _checksum(state: Any) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from reml_manifold.fitting.stages import Stage
+from reml_manifold.problems.builders import MAX_CURVE_COEFFICIENTS
 
 _SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100, 128)
 _MOST_FOR_SHORT_CURVES = 64
@@ -21,7 +22,7 @@ def basis_sizes(stage: Stage) -> list[int]:
         most = min(3 * most, round(1 / np.diff(times).min()) + 1)
     if stage.typical_points <= _MOST_FOR_SHORT_CURVES:
         most = min(most, _MOST_FOR_SHORT_CURVES)
-    most = min(most, _SIZES[-1])
+    most = min(most, _SIZES[-1], MAX_CURVE_COEFFICIENTS // (settings.rank or 1))
     sizes = {size | 1 for size in _SIZES} if settings.basis == "fourier" else set(_SIZES)
     least = settings.rank or 1
     return sorted({size for size in sizes if least <= size < most} | {max(most, least)})
@@ -43,4 +44,5 @@ def most_components(stage: Stage, size: int) -> int:
     On a grid, one dimension stays free of components, as the noise is otherwise unidentified.
     """
     spare = len(stage.distinct_times) - (stage.settings.noise_variance is None)
+    spare = min(spare, MAX_CURVE_COEFFICIENTS // size)
     return max(1, min(size, spare, stage.extent.n_curves - 2, _MOST_CHOSEN_COMPONENTS))

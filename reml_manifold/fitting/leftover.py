@@ -15,7 +15,6 @@ from reml_manifold.arrays import Array
 from reml_manifold.data.bases import Basis
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
-from reml_manifold.fitting.neighbours import in_basis
 from reml_manifold.losses.likelihood import BlockLikelihood
 from reml_manifold.losses.parameters import Parameters
 from reml_manifold.losses.stacks import product, transpose
@@ -41,7 +40,7 @@ def estimate_leftover(
     """One scoring step in the tail's variance and the noise, from a tail of zero."""
     rank = parameters.rank
     fine = basis.refined(rank + _TAIL_FUNCTIONS)
-    parameters = in_basis(parameters, basis, fine)
+    parameters = parameters.in_basis(fine.overlap(basis))
     outside = np.linalg.svd(parameters.factor)[2][rank:]
     nodes, weights = fine.quadrature
     slopes = fine(nodes, derivative=1) @ outside.T

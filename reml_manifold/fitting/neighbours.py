@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from reml_manifold.arrays import Array
-from reml_manifold.data.bases import Basis
 from reml_manifold.fitting.fit import ROUGH, VERY_ROUGH, Fit, Fitter
 from reml_manifold.losses.objective import Evaluation
 from reml_manifold.losses.parameters import Parameters
@@ -53,11 +52,6 @@ def with_rank(parameters: Parameters, rank: int, extra: Additions | None = None)
     """Drop the weakest components, or add the most promising of ``extra``."""
     factor = parameters.factor if extra is None else np.vstack([parameters.factor, extra.factor])
     return parameters.with_factor(factor[:rank])
-
-
-def in_basis(parameters: Parameters, old: Basis, new: Basis) -> Parameters:
-    """Project the mean and the components on another basis."""
-    return parameters._replace(rows=parameters.rows @ new.overlap(old).T)
 
 
 def escape_local_optima(fit: Fit, fitter: Fitter) -> Fit:

@@ -8,7 +8,7 @@ import numpy as np
 
 from reml_manifold.fitting import criteria, ladder
 from reml_manifold.fitting.fit import ROUGH, VERY_ROUGH, Fit, Fitter, with_first_weights
-from reml_manifold.fitting.neighbours import additions, escape_local_optima, in_basis, with_rank
+from reml_manifold.fitting.neighbours import additions, escape_local_optima, with_rank
 from reml_manifold.fitting.stages import Stage
 from reml_manifold.losses.objective import Evaluation, Smoothing
 from reml_manifold.losses.parameters import Parameters
@@ -152,7 +152,7 @@ class Search:
 
     def _move_to_basis(self, size: int) -> bool:
         stage, fit = self.stage, self.fit
-        start = in_basis(fit.parameters, stage.basis(self.best.n_basis), stage.basis(size))
+        start = fit.parameters.in_basis(stage.basis(size).overlap(stage.basis(self.best.n_basis)))
         objective = stage.objective(size)
         # With little noise, even a close projection is a worse start than a fresh one.
         rise = Evaluation(objective, start).loss - fit.evaluation.loss if self._is_first else 0

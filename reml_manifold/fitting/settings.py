@@ -8,7 +8,7 @@ from typing import Any
 from reml_manifold.data.bases import make_basis
 from reml_manifold.losses.objective import Smoothing
 from reml_manifold.optimizers.names import SOLVERS
-from reml_manifold.problems.builders import check_rank, log_of_variance
+from reml_manifold.problems.builders import check_curve_model, log_of_variance
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Settings:
         share = float(rank) if isinstance(rank, Real) and 0 < float(rank) < 1 else None
         rank = None if share else rank
         if rank is not None:
-            check_rank(rank, n_basis or rank)
+            check_curve_model(rank, n_basis or rank)
         log_of_variance("noise_variance", options["noise_variance"])
         for name, known in (("criterion", ["cv", "bic"]), ("solver", list(SOLVERS))):
             if options[name] not in known:

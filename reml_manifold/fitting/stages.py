@@ -74,8 +74,9 @@ class Stage:
         return self._objectives[size]
 
     def start(self, size: int) -> Parameters:
-        """A rough fit of full rank in a basis of that size."""
-        return curve_start(self.objective(size), self.sample.curves, self.basis(size), self.scaling)
+        """A rough fit of high rank in a basis of that size."""
+        curves, rank = self.sample.curves, self.settings.rank or 1
+        return curve_start(self.objective(size), curves, self.basis(size), self.scaling, rank)
 
     def _build(self, basis: Basis) -> Objective:
         settings, scaling, pilot = self.settings, self.scaling, None

@@ -50,6 +50,10 @@ class Parameters(NamedTuple):
         """Keep the mean and the noise, and replace the covariance."""
         return Parameters.of(factor, self.mean, self.log_noise)
 
+    def in_basis(self, overlap: Array) -> "Parameters":
+        """Project the mean and the components on another basis, given its overlap with this."""
+        return self._replace(rows=self.rows @ overlap.T)
+
     def spectrum(self) -> tuple[Array, Array]:
         """B and λ^½, by falling eigenvalue."""
         rotation, roots, frame = np.linalg.svd(self.factor, full_matrices=False)

@@ -20,6 +20,7 @@ from reml_manifold.problems.starts import curve_start, matrix_start
 
 MAX_COMPONENTS = 50
 MAX_VARIABLES = 4000
+MAX_CURVE_COEFFICIENTS = 5000
 
 
 def sparse_problem(
@@ -65,7 +66,7 @@ def sparse_problem(
         Pymanopt's metric on the Stiefel manifold, or the paper's.
     """
     curves, functions = as_curves(curves), make_basis(basis, n_basis)
-    check_rank(n_components, n_basis)
+    check_curve_model(n_components, n_basis)
     extent = Extent.of(curves)
     extent.check_identifiable(fit_mean)
     scaling = Scaling(extent.choose_domain(domain), axes=curves.axes)
@@ -78,7 +79,7 @@ def sparse_problem(
         log_noise_floor(extent.spread(fit_mean) ** 2, noise_variance),
     )
     options: dict[str, Any] = {"precondition": precondition, "metric": metric}
-    start = partial(curve_start, objective, curves, functions, scaling)
+    start = partial(curve_start, objective, curves, functions, scaling, n_components)
     return RemlProblem(objective, n_components, start, derivatives=derivatives, **options)
 
 
@@ -167,6 +168,16 @@ def check_rank(n_components: int, n_basis: int) -> None:
         raise ValueError(
             f"n_components={n_components} exceeds the {n_basis} basis functions; lower it, "
             "or raise n_basis"
+        )
+
+
+def check_curve_model(n_components: int, n_basis: int) -> None:
+    """As :func:`check_rank`, and refuse a model of curves that is too large as a whole."""
+    check_rank(n_components, n_basis)
+    if n_components * n_basis > MAX_CURVE_COEFFICIENTS:
+        raise ValueError(
+            f"n_components={n_components} times n_basis={n_basis} passes the limit of "
+            f"{MAX_CURVE_COEFFICIENTS}; lower one of them"
         )
 
 

@@ -122,7 +122,7 @@ class RemlProblem(pymanopt.Problem):
         Pymanopt's wrappers refer back to their problem, so it would otherwise hold the data until
         the next full garbage collection.
         """
-        vars(self).clear()
+        self.__dict__.clear()
 
     def chart(self, point: Point) -> FactorChart | None:
         """Coordinates for Newton's method, or None where the derivatives are autograd's."""

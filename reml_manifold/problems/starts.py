@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from reml_manifold.arrays import Array
-from reml_manifold.data.bases import Basis
+from reml_manifold.data.bases import Basis, make_basis
 from reml_manifold.data.collection import InMemory
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.extent import Extent
@@ -24,28 +24,42 @@ _LEAST_ROUNDS, _MOST_ROUNDS = 4, 10
 _SETTLED = 0.25
 
 
-def curve_start(objective: Objective, curves: Curves, basis: Basis, scaling: Scaling) -> Parameters:
-    """A covariance of full rank, fitted roughly to some of the curves, largest component first.
+def curve_start(
+    objective: Objective, curves: Curves, basis: Basis, scaling: Scaling, rank: int
+) -> Parameters:
+    """A covariance of ``rank`` or more, fitted roughly to some curves, largest component first.
 
-    Local optima come from the limit on the rank, so the leading components of this lie in the
-    right basin more often than those of a moment estimate do, and closer to the optimum.
+    Local optima come from the limit on the rank. So the leading components of a fit of full rank
+    lie in the right basin more often than those of a moment estimate do, and nearer the optimum.
     """
-    loss, size = objective.loss, min(_CURVES, _NUMBERS // basis.size**2)
-    if loss.makes_passes or (curves.grid is None and loss.n_curves > 2 * size):
-        sample = draw_sample(InMemory(curves), Extent.of(curves), scaling, size)
-        loss = stored_loss(sample.curves, basis, scaling)
-    plain = replace(objective, loss=loss, smoothing=Smoothing(), pilot=None)
-    mean, variance = _least_squares(plain)
+    loss = objective.loss
+    enough = max(24, rank, round(2 * loss.n_observations / loss.n_curves))
+    coarse = make_basis(basis.name, enough) if basis.size > 2 * enough else basis
+    size = min(_CURVES, _NUMBERS // coarse.size**2)
+    if curves.grid is None and loss.n_curves > 2 * size:
+        curves = draw_sample(InMemory(curves), Extent.of(curves), scaling, size).curves
+        loss = stored_loss(curves, coarse, scaling)
+    elif loss.makes_passes or coarse is not basis:
+        loss = stored_loss(curves, coarse, scaling)
+    plain = replace(
+        objective, loss=loss, roughness_root=coarse.roughness_root, smoothing=Smoothing()
+    )
+    start = _full_rank_fit(plain)
+    return (start if coarse is basis else start.in_basis(basis.overlap(coarse))).orthogonal()
+
+
+def _full_rank_fit(objective: Objective) -> Parameters:
+    mean, variance = _least_squares(objective)
     smooth_first = np.linalg.svd(objective.roughness_root)[2][::-1]
-    shares = 1 / (1 + (np.maximum(np.arange(basis.size), 2) / 4) ** 2)
+    shares = 1 / (1 + (np.maximum(np.arange(len(smooth_first)), 2) / 4) ** 2)
     factor = np.sqrt(0.9 * variance * shares / shares.sum())[:, None] * smooth_first
     log_noise = np.log(0.1 * variance) if objective.log_noise is None else objective.log_noise
     parameters = Parameters.of(factor, mean, log_noise)
     for done in range(1, _MOST_ROUNDS + 1):
-        previous, parameters = parameters, _fixed_point(plain, parameters)
+        previous, parameters = parameters, _fixed_point(objective, parameters)
         if done >= _LEAST_ROUNDS and abs(parameters.log_noise - previous.log_noise) < _SETTLED:
             break
-    return parameters.orthogonal()
+    return parameters
 
 
 def matrix_start(objective: Objective, rank: int) -> Parameters:

@@ -148,3 +148,8 @@ def test_one_long_curve_does_not_steer_the_search(sparse_sample):
     assert model.n_components_ == 3
     assert model.noise_variance_ == pytest.approx(0.0625, rel=0.03)
     assert len(model.selection_) < 20
+
+
+def test_a_basis_far_larger_than_the_data_need_gives_the_same_smooth_fit(sparse_sample):
+    large, usual = (rm.FunctionalPCA(3, size).fit(sparse_sample.curves) for size in (120, 20))
+    assert covariance_error(large.covariance(GRID, GRID), usual.covariance(GRID, GRID)) < 0.01

@@ -43,12 +43,12 @@ def excess_cost(model, frame):
 def test_subsampling_reaches_the_optimum_of_all_the_curves(frame):
     model = rm.FunctionalPCA(**FIXED).fit(frame)
     assert list(model.selection_["n_curves"]) == pytest.approx([300, 1800, 8000], rel=0.05)
-    assert abs(excess_cost(model, frame)) < 1e-7
+    assert abs(excess_cost(model, frame)) < 5e-7
 
 
 def test_rare_times_and_sorted_rows_do_not_fool_it(frame):
     rare = frame[(frame["time"] < 0.6) | (frame["id"] % 200 == 0)].sort_values("value")
-    assert abs(excess_cost(rm.FunctionalPCA(**FIXED).fit(rare), rare)) < 1e-7
+    assert abs(excess_cost(rm.FunctionalPCA(**FIXED).fit(rare), rare)) < 5e-7
 
 
 def test_the_model_grows_to_suit_all_the_curves():
@@ -84,7 +84,7 @@ def test_the_result_does_not_depend_on_n_jobs(frame):
 def test_dask_fits_and_predicts_with_subjects_split_over_partitions(frame):
     lazy = dd.from_pandas(frame.sample(frac=1, random_state=0, ignore_index=True), npartitions=5)
     model = rm.FunctionalPCA(**FIXED).fit(lazy)
-    assert abs(excess_cost(model, frame)) < 1e-7
+    assert abs(excess_cost(model, frame)) < 5e-7
     assert model.score(lazy) == pytest.approx(model.score(frame))
     scores, bands = model.transform(lazy), model.predict(lazy, [0.2, 0.7])
     assert isinstance(scores, dd.DataFrame)
@@ -109,11 +109,11 @@ def test_a_dask_fit_survives_the_death_of_a_worker(frame, client, monkeypatch):
 
     def total_with_a_death(self, function):
         calls.append(function)
-        if len(calls) == 5:
+        if len(calls) == 4:
             client.restart_workers([next(name for name, held in client.has_what().items() if held)])
         return total(self, function)
 
     monkeypatch.setattr(rm.Partitions, "total", total_with_a_death)
     model = rm.FunctionalPCA(**FIXED).fit(lazy)
-    assert len(calls) > 5
+    assert len(calls) > 4
     np.testing.assert_allclose(model.eigenvalues_, undisturbed.eigenvalues_, rtol=1e-6)

@@ -173,6 +173,7 @@ def test_cost_is_infinite_where_it_overflows():
         ((7, 6), {}, "exceeds the 6 basis functions"),
         ((0, 6), {}, "n_components must be"),
         ((2, 10**6), {}, "limit of 500"),
+        ((50, 500), {}, "limit of 5000"),
         ((2, 6), {"noise_variance": 0}, "noise_variance must be"),
         ((2, 6), {"smoothing": -1}, "smoothing must be"),
         ((2, 6), {"basis": "wavelet"}, "basis must be"),
