@@ -147,7 +147,7 @@ def main(arguments: list[str]) -> None:
         print(
             f"RMSE over the best peer's: {geometric_mean(table['RMSE'] / table['peer RMSE']):.3f}"
         )
-        show("Covariance error", [on_files(folder, name, recorded) for name in MODELS])
+        show("Covariance error", [on_files(folder, name, recorded) for name in MODELS], 4)
     show("Choice of rank", [rank_found(name, options.repeats) for name in ("easy", "practical")])
     show("Speed", [speed(name) for name in MODELS])
     if not options.quick:

@@ -1,6 +1,7 @@
 """Speed from the table to the optimum: against stock Pymanopt, and against fdars."""
 
 import argparse
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
@@ -59,8 +60,30 @@ def against_fdars(name: str, n_curves: int, seed: int) -> dict[str, Any]:
     }
 
 
+def agreement(seed: int) -> Iterator[dict[str, Any]]:
+    """Whether the four solvers meet, and what the preconditioner saves conjugate gradient."""
+    cases = {
+        name: rm.sparse_problem(rm.simulate(300, truth(name, seed), seed=seed).curves, *shape)
+        for name, shape in MODELS.items()
+    }
+    cases["dense"] = rm.dense_problem(rm.simulate(100, n_points=(60, 90), seed=seed).curves, 3, 12)
+    cases["matrix"] = rm.matrix_problem(
+        rm.simulate_matrix(500, 30, [8, 4, 2], seed=seed).observations, 3
+    )
+    for name, problem in cases.items():
+        table = rm.compare(problem).table
+        four, iterations = table.loc[list(SOLVERS)], table["iterations"]
+        yield {
+            "problem": name,
+            "all converged": four["converged"].all(),
+            "spread of costs": f"{np.ptp(four['cost']):.0e}",
+            "CG iterations": iterations["conjugate-gradient"],
+            "plain": iterations["conjugate-gradient-plain"],
+        }
+
+
 def main(arguments: list[str]) -> None:
-    """Print both comparisons."""
+    """Print each table."""
     parser = argparse.ArgumentParser(prog="python -m problems benchmark", description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[200, 1000, 5000])
     parser.add_argument("--seed", type=int, default=1)
@@ -68,6 +91,10 @@ def main(arguments: list[str]) -> None:
     rows = [against_stock(name, n, options.seed) for name in MODELS for n in options.sizes]
     speed_ups = show("Newton against stock Pymanopt", rows, digits=1)["speed-up"]
     print(f"Geometric mean {geometric_mean(speed_ups):.0f}, least {speed_ups.min():.0f}")
+    table = show("The four solvers from the default start", agreement(options.seed))
+    print(
+        f"The preconditioner's gain: {geometric_mean(table['plain'] / table['CG iterations']):.1f}"
+    )
     if find_spec("fdars") is None:
         print("\nInstall fdars to compare with it too.")
         return

@@ -12,8 +12,8 @@ from reml_manifold.losses.likelihood import BlockLikelihood, Information
 from reml_manifold.losses.parameters import Parameters
 from reml_manifold.losses.totals import Loss, Quantity
 
-NOISE_FLOOR = 1e-10
-"""The least estimate of σ², as a share of the variance of the values."""
+NOISE_FLOOR = 1e-9
+"""The least estimate of σ², as a share of the variance of the values. Rounding rules below it."""
 
 
 class Smoothing(NamedTuple):

@@ -158,7 +158,7 @@ def test_noiseless_curves_stop_at_the_floor():
     curves = rm.simulate(60, rm.Truth.splines([2, 1], 5, noise_variance=0), n_points=(4, 8)).curves
     result = rm.Newton(min_decrease=1e-9).run(rm.sparse_problem(curves, 2, 5))
     assert result.converged
-    assert 1e-11 < np.exp(result.point[1][2]) / curves.values.var() < 1e-10
+    assert 1e-10 < np.exp(result.point[1][2]) / curves.values.var() < 1e-9
 
 
 def test_cost_is_infinite_where_it_overflows():
