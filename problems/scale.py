@@ -12,6 +12,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import reml_manifold as rm
 from problems.measure import show, timed
+from reml_manifold.data.collection import InMemory
 
 FIXED: dict[str, Any] = {"n_components": 3, "n_basis": 16, "smoothing": 0}
 
@@ -62,7 +64,15 @@ def fit_file(path: Path, options: dict[str, Any]) -> dict[str, Any]:
         "fit s": seconds,
         "fit / read_csv": seconds / reading,
         "peak GB": _peak_gigabytes(),
+        "passes": _count_passes(model, frame),
     }
+
+
+def _count_passes(model: rm.FunctionalPCA, frame: pd.DataFrame) -> int:
+    """How often a fit goes over all the curves: three times to sample, then for the loss."""
+    with mock.patch.object(InMemory, "total", autospec=True, side_effect=InMemory.total) as total:
+        model.fit(frame)
+    return sum(len(call.args[0].curves) == model.model_.n_curves for call in total.call_args_list)
 
 
 def _fit_wide(matrix: Any, options: dict[str, Any]) -> None:
