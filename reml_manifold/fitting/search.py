@@ -178,11 +178,8 @@ class Search:
             if best.fit is None or (size, rank) not in self._tried:
                 return self._attempt(size, with_rank(fit.parameters, rank), smoothing)
         # Among candidates that are all unsound, the smaller is the safer.
-        if best.fit is not None and (row["score"], start.rank, size) >= (
-            best.score,
-            best.rank,
-            best.n_basis,
-        ):
+        merit = row["score"], start.rank, size
+        if best.fit is not None and merit >= (best.score, best.rank, best.n_basis):
             return False
         self.best = Candidate(size, start.rank, fit, row["score"])
         return True

@@ -104,14 +104,13 @@ def make_stages(
     """The stages from the smallest sample to all the data. The first is held in memory."""
     points = extent.n_observations / extent.n_curves
     first = int(np.clip(_FIRST_OBSERVATIONS / points, *_FIRST_CURVES))
+    if extent.n_curves <= _WORTH_SAMPLING * first and not isinstance(data, InMemory):
+        data = InMemory(draw_sample(data, extent, scaling, extent.n_curves).curves)
     stages = [Stage(data, extent, scaling, settings)]
     for size in (_SECOND_TIMES_FIRST * first, first):
-        stage, n = stages[0], stages[0].extent.n_curves
-        if size > first and stage.on_grid:
-            continue
-        if n > _WORTH_SAMPLING * size or (size == first and not isinstance(stage.data, InMemory)):
-            drawn = size if n > _WORTH_SAMPLING * size else n
-            stage.pilot = draw_sample(stage.data, stage.extent, scaling, drawn)
+        stage = stages[0]
+        if stage.extent.n_curves > _WORTH_SAMPLING * size and (size == first or not stage.on_grid):
+            stage.pilot = draw_sample(stage.data, stage.extent, scaling, size)
             sample = stage.pilot.curves
             stages.insert(0, Stage(InMemory(sample), Extent.of(sample), scaling, settings))
     return stages

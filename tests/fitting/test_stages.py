@@ -97,8 +97,8 @@ def test_dask_fits_and_predicts_with_subjects_split_over_partitions(frame):
 def test_dask_takes_a_small_frame_with_empty_partitions_and_the_users_names():
     small = rm.simulate(40).curves.to_frame()
     lazy = dd.from_pandas(small.set_axis(["patient", "day", "bili"], axis=1), npartitions=20)
-    model = rm.FunctionalPCA(2, 5, smoothing=0).fit(rm.Partitions(lazy, "patient", "day", "bili"))
-    local = rm.FunctionalPCA(2, 5, smoothing=0).fit(small)
+    model = rm.FunctionalPCA().fit(rm.Partitions(lazy, "patient", "day", "bili"))
+    local = rm.FunctionalPCA().fit(small)
     assert model.axes_.value == "bili"
     assert model.log_likelihood_ == pytest.approx(local.log_likelihood_, abs=1e-5)
 
