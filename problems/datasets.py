@@ -18,6 +18,15 @@ LONGITUDINAL = {
     "pbcseq": ("survival", "id", "day", "albumin"),
     "egsingle": ("mlmRev", "childid", "year", "math"),
     "Theoph": ("datasets", "Subject", "Time", "conc"),
+    "Orthodont": ("nlme", "Subject", "age", "distance"),
+    "BodyWeight": ("nlme", "Rat", "Time", "weight"),
+    "Sitka89": ("MASS", "tree", "Time", "size"),
+    "Loblolly": ("datasets", "Seed", "age", "height"),
+    "EmplUK": ("plm", "firm", "year", "wage"),
+    "Males": ("plm", "nr", "year", "wage"),
+    "Fatalities": ("AER", "state", "year", "unemp"),
+    "Cigar": ("plm", "state", "year", "sales"),
+    "gapminder": ("gapminder", "country", "year", "lifeExp"),
 }
 
 
