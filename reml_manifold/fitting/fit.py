@@ -118,13 +118,16 @@ class Fitter:
     def finish(self, fit: Fit) -> Fit:
         """Converge as far as is worth it, or as far as rounding error allows."""
         n, history = fit.objective.loss.n_curves, fit.result.history
-        if fit.may_extrapolate and len(history) > 1:
+        tolerance = n * (_PASSES_TOLERANCE if fit.objective.loss.makes_passes else _FINAL_TOLERANCE)
+        if fit.may_extrapolate and len(history) > 1 and not fit.chart.is_doubtful:
             # The next step leaves about the same share of the gap as the last one did.
             gap = -fit.evaluation.gradient @ fit.next_step / 2
             if gap**2 < _PASSES_TOLERANCE * (history[-2].cost - history[-1].cost):
                 return fit
-        dear = fit.objective.loss.makes_passes
-        fit = self.resume(fit, n * (_PASSES_TOLERANCE if dear else _FINAL_TOLERANCE))
+        if not fit.chart.is_doubtful:
+            fit = self.resume(fit, tolerance)
+        if fit.chart.is_doubtful:
+            fit = self.solve(replace(fit.objective, pilot=None), fit.parameters, tolerance)
         if not fit.result.converged:
             fit = self.resume(fit, ROUGH / 10)
         if not fit.result.converged and fit.objective.log_noise is None:

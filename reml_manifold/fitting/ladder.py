@@ -45,4 +45,7 @@ def most_components(stage: Stage, size: int) -> int:
     """
     spare = len(stage.distinct_times) - (stage.settings.noise_variance is None)
     spare = min(spare, MAX_CURVE_COEFFICIENTS // size)
+    if stage.pilot is not None:
+        # Passes over many curves grow dear with the rank, and past this no subject gains much.
+        spare = min(spare, max(8, round(2 * stage.typical_points)))
     return max(1, min(size, spare, stage.extent.n_curves - 2, _MOST_CHOSEN_COMPONENTS))

@@ -59,7 +59,23 @@ class FactorChart:
 
     @cached_property
     def hessian(self) -> Array:
-        """The exact Hessian in these coordinates."""
+        """The Hessian in these coordinates. A pilot's that is doubtful is made positive."""
+        if not self.is_doubtful:
+            return self._plain_hessian
+        scale = np.sqrt(np.abs(np.diag(self._plain_hessian)).clip(1e-300))
+        values, vectors = np.linalg.eigh(self._plain_hessian / np.outer(scale, scale))
+        root = scale[:, None] * vectors * np.sqrt(np.abs(values).clip(-values[0] / 2))
+        return root @ root.T
+
+    @cached_property
+    def is_doubtful(self) -> bool:
+        """Whether a pilot sample shows negative curvature: for weak components, that is noise."""
+        if self.evaluation.objective.pilot is None or not self.is_dense:
+            return False
+        return bool(lapack.dpotrf(self._plain_hessian)[1])
+
+    @cached_property
+    def _plain_hessian(self) -> Array:
         return self.pull(np.ascontiguousarray(self.pull(self.evaluation.hessian).T))
 
     def hessian_product(self, step: Array) -> Array:

@@ -51,6 +51,14 @@ def test_rare_times_and_sorted_rows_do_not_fool_it(frame):
     assert abs(excess_cost(rm.FunctionalPCA(**FIXED).fit(rare), rare)) < 5e-7
 
 
+def test_spare_components_do_not_fool_it(frame):
+    model = rm.FunctionalPCA(5, 7, smoothing=0).fit(frame)
+    plain = rm.Newton().run(rm.sparse_problem(frame, 5, 7))
+    loss = -(model.score(frame) + np.log(2 * np.pi) / 2) * len(frame)
+    assert model.converged_
+    assert loss / 8000 < plain.cost + 5e-7
+
+
 def test_the_model_grows_to_suit_all_the_curves():
     process = rm.Truth.sines([1, 0.5, 0.006], noise_variance=0.25)
     model = rm.FunctionalPCA().fit(rm.simulate(30_000, process, seed=1).curves)
