@@ -51,6 +51,13 @@ class Axes:
             self.check_same_kind(Axes(time_kind=kind, time_zone=zone))
         return numbers
 
+    def to_domain(self, domain: Any) -> tuple[float, float]:
+        """Turn the user's first and last time into numbers."""
+        ends = self.to_numbers(domain)
+        if ends.shape != (2,):
+            raise ValueError(f"domain must be a first and a last time, got {domain!r}")
+        return float(ends[0]), float(ends[1])
+
     def from_numbers(self, numbers: Array) -> Any:
         """Turn numbers back into a 1-D array of the user's kind of time.
 

@@ -81,10 +81,7 @@ class Extent:
         """The user's ``domain`` as numbers or, where it is None, that of the curves."""
         if domain is None:
             return float(self.domain[0]), float(self.domain[1])
-        ends = self.axes.to_numbers(domain)
-        if ends.shape != (2,):
-            raise ValueError(f"domain must be a first and a last time, got {domain!r}")
-        return float(ends[0]), float(ends[1])
+        return self.axes.to_domain(domain)
 
     def check_identifiable(self, fit_mean: bool) -> None:
         """Refuse data from which no covariance can be learnt."""

@@ -206,8 +206,13 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         """
         if interval not in ("curve", "measurement"):
             raise ValueError(f"interval must be 'curve' or 'measurement', got {interval!r}")
-        table = partial(tables.predictions, times=self._times(times), level=level, plug_in=plug_in)
-        table = partial(table, measurement=interval == "measurement")
+        table = partial(
+            tables.predictions,
+            times=self._times(times),
+            level=level,
+            measurement=interval == "measurement",
+            plug_in=plug_in,
+        )
         return self._by_subject(curves, table)
 
     def residuals(self, curves: Any) -> pd.DataFrame:
@@ -287,10 +292,8 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         self.eigenvalues_, self.noise_variance_ = model.eigenvalues, model.noise_variance
         self.explained_variance_ratio_ = self.eigenvalues_ / self.eigenvalues_.sum()
         self.domain_, self.axes_ = model.domain, model.scaling.axes
-        self.smoothing_, self.log_likelihood_ = (
-            (report.smoothing[0], report.smoothing[1]),
-            report.log_likelihood,
-        )
+        self.smoothing_ = report.smoothing[0], report.smoothing[1]
+        self.log_likelihood_ = report.log_likelihood
         self.converged_, self.selection_ = report.converged, pd.DataFrame(candidates)
 
     def _state(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.losses.likelihood import BlockLikelihood
 from reml_manifold.losses.parameters import Parameters
-from reml_manifold.losses.stacks import product, transpose
+from reml_manifold.losses.stacks import diagonal, product, transpose
 from reml_manifold.losses.totals import stored_loss
 
 _TAIL_FUNCTIONS = 12
@@ -62,7 +62,7 @@ def _tail_terms(tail: Array, state: BlockLikelihood) -> tuple[Any, ...]:
     inner = product(T, transpose(solved))
     seen = np.square(product(T, transpose(state.alpha))).sum()
     return (
-        (seen - np.einsum("iin->n", inner) @ block.weight) / 2,
+        (seen - diagonal(inner).sum(axis=0) @ block.weight) / 2,
         np.einsum("ijn,ijn->n", inner, inner) @ block.weight / 2,
         state.noise * np.einsum("imn,imn->n", solved, solved) @ block.weight / 2,
         state.noise_information,

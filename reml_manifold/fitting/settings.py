@@ -39,10 +39,7 @@ class Settings:
         for name, known in (("criterion", ["cv", "bic"]), ("solver", list(SOLVERS))):
             if options[name] not in known:
                 raise ValueError(f"{name} must be one of {known}, got {options[name]!r}")
-        smoothing, n_jobs = options["smoothing"], options["n_jobs"]
-        n_jobs = 1 if n_jobs is None else n_jobs
-        if not isinstance(n_jobs, Integral) or n_jobs == 0:
-            raise ValueError(f"n_jobs must be a number of threads, or -1 for all; got {n_jobs!r}")
+        smoothing = options["smoothing"]
         return cls(
             rank=None if rank is None else int(rank),
             variance_share=share,
@@ -53,12 +50,20 @@ class Settings:
             noise_variance=options["noise_variance"],
             criterion=options["criterion"],
             solver=options["solver"],
-            n_jobs=int(n_jobs)
-            if int(n_jobs) > 0
-            else max((os.cpu_count() or 1) + 1 + int(n_jobs), 1),
+            n_jobs=_count_threads(options["n_jobs"]),
         )
 
     @property
     def is_fixed(self) -> bool:
         """Whether both the rank and the basis are given, so that there is nothing to compare."""
         return self.rank is not None and self.n_basis is not None
+
+
+def _count_threads(n_jobs: Any) -> int:
+    """As in scikit-learn: None is one thread, -1 one on each core, and -2 one fewer."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be a number of threads, or -1 for all; got {n_jobs!r}")
+    count = int(n_jobs)
+    return count if count > 0 else max((os.cpu_count() or 1) + 1 + count, 1)

@@ -78,9 +78,15 @@ def sparse_problem(
         log_of_variance("noise_variance", noise_variance),
         log_noise_floor(extent.spread(fit_mean) ** 2, noise_variance),
     )
-    options: dict[str, Any] = {"precondition": precondition, "metric": metric}
     start = partial(curve_start, objective, curves, functions, scaling, n_components)
-    return RemlProblem(objective, n_components, start, derivatives=derivatives, **options)
+    return RemlProblem(
+        objective,
+        n_components,
+        start,
+        derivatives=derivatives,
+        precondition=precondition,
+        metric=metric,
+    )
 
 
 def dense_problem(curves: Any, n_components: int, n_basis: int, **options: Any) -> RemlProblem:
@@ -142,9 +148,15 @@ def matrix_problem(
         log_noise=log_of_variance("noise_variance", noise_variance),
         log_noise_floor=log_noise_floor(mean_square, noise_variance),
     )
-    options: dict[str, Any] = {"precondition": precondition, "metric": metric}
     start = partial(matrix_start, objective, n_components)
-    return RemlProblem(objective, n_components, start, derivatives=derivatives, **options)
+    return RemlProblem(
+        objective,
+        n_components,
+        start,
+        derivatives=derivatives,
+        precondition=precondition,
+        metric=metric,
+    )
 
 
 def check_basis(basis: ArrayLike, n_variables: int) -> np.ndarray:

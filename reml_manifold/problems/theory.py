@@ -90,7 +90,7 @@ def _moments(block: Block, truth: Parameters) -> Block:
     m, n, _ = block.design.shape
     deviation, root = np.exp(truth.log_noise / 2), np.sqrt(block.weight)
     mean = np.zeros(truth.rows.shape[1]) if truth.mean is None else truth.mean
-    curves = (np.vstack([mean, truth.factor]) @ block.flat_design.T).reshape(-1, m, n)
+    curves = block.evaluate(np.vstack([mean, truth.factor]))
     noise = np.broadcast_to(deviation * np.eye(m)[:, :, None], (m, m, n))
     first = np.eye(len(curves) + m, 1)
     return replace(

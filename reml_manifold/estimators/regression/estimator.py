@@ -1,20 +1,19 @@
 """The scikit-learn estimator: options in, a fitted model and its reports out."""
 
 from dataclasses import asdict
-from numbers import Integral, Real
+from numbers import Integral
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves, as_curves
-from reml_manifold.estimators import storage
+from reml_manifold.estimators import inference, storage
 from reml_manifold.estimators.fpca import FunctionalPCA
 from reml_manifold.estimators.regression.bases import Risk, risk_weights
 from reml_manifold.estimators.regression.fitting import (
@@ -151,11 +150,9 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         An interval covers the outcome's noise, the error of the fit, and what is unseen of the
         curve.
         """
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}")
         curves = self._new_curves(curves)
+        quantile = inference.quantile(level, self.model_.residual_df)
         fit, unseen, estimation = self.model_.predict(curves, np.arange(len(curves)))
-        quantile = stdtrit(self.model_.residual_df, (1 + level) / 2)
         half = quantile * np.sqrt(self.noise_variance_ + unseen + estimation)
         columns = {"fit": fit, "lower": fit - half, "upper": fit + half}
         return pd.DataFrame(columns, curves.ids.rename("id"))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import isqrt
 from numbers import Integral, Real
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -73,8 +73,8 @@ def fit_route(settings: Settings, curves: Curves, rows: Indices) -> Route:
     """Learn from the curves in ``rows`` how to turn a curve into coefficients."""
     domain = settings.domain
     if not settings.needs_fpca:
-        ends = curves.domain if domain is None else curves.axes.to_numbers(domain).tolist()
-        scaling = Scaling(cast(tuple[float, float], tuple(ends)), axes=curves.axes)
+        ends = curves.domain if domain is None else curves.axes.to_domain(domain)
+        scaling = Scaling(ends, axes=curves.axes)
         sample = representatives(curves, rows, *_GRID_SAMPLE)
         grid = shared_grid(sample, scaling, insist=settings.route == "grid")
         if grid is not None:
