@@ -16,6 +16,7 @@ EXPERIMENTS = {
     "scale": "a million curves, long curves, threads and Dask",
     "stress": "random designs, degenerate ones included",
 }
+_MODULES = {"regression": "slopes"}
 
 
 def main() -> None:
@@ -29,7 +30,8 @@ def main() -> None:
     parser.add_argument("arguments", nargs=argparse.REMAINDER)
     options = parser.parse_args()
     with threadpool_limits(1):
-        import_module(f"problems.{options.experiment}").main(options.arguments)
+        name = _MODULES.get(options.experiment, options.experiment)
+        import_module(f"problems.{name}").main(options.arguments)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ import reml_manifold as rm
 from problems import datasets
 from reml_manifold.arrays import Array
 from reml_manifold.data.simulation import random_frame
-from reml_manifold.problems.problem import RemlProblem
+from reml_manifold.riemannian.problem import RemlProblem
 
 OPTIMA = Path(__file__).with_name("optima.json")
 

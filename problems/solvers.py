@@ -17,10 +17,10 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from tqdm import tqdm
 
 from problems.catalogue import CATALOGUE, OPTIMA, random_start, reference_optimum
+from reml_manifold.bench.comparison import failure_row, result_row, run_optimizer
 from reml_manifold.optimizers.base import CountedProblem
-from reml_manifold.optimizers.comparison import failure_row, result_row, run_optimizer
 from reml_manifold.optimizers.names import PLAIN, SOLVERS
-from reml_manifold.problems.problem import RemlProblem
+from reml_manifold.riemannian.problem import RemlProblem
 
 Factory = Callable[..., Any]
 """Makes an optimizer from Pymanopt's options, as an optimizer's class does."""

@@ -6,7 +6,7 @@ import numpy as np
 
 import reml_manifold as rm
 from reml_manifold.arrays import Array
-from reml_manifold.data.bases import gauss_rule
+from reml_manifold.bases import gauss_rule
 from reml_manifold.data.simulation import Truth
 
 MODELS = {"easy": (3, 5), "practical": (5, 10), "nonspline": (4, 10)}

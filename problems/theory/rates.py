@@ -9,9 +9,9 @@ import numpy as np
 import reml_manifold as rm
 from problems.theory.series import Series
 from reml_manifold.arrays import Array
-from reml_manifold.data.bases import gauss_rule
+from reml_manifold.bases import gauss_rule
 from reml_manifold.data.simulation import random_frame
-from reml_manifold.problems.problem import Point, RemlProblem
+from reml_manifold.riemannian.problem import Point, RemlProblem
 
 EIGENVALUES = np.array([8.0, 4.0, 2.0])
 SINES = rm.Truth.sines([1.0, 0.5, 0.25])

@@ -15,15 +15,16 @@ from reml_manifold.data.axes import Axes
 from reml_manifold.data.columns import MISSING, Column, require_label
 from reml_manifold.data.curves import Curves, as_curves
 from reml_manifold.data.partitions import map_subjects
-from reml_manifold.files.reading import parse_file_times
-from reml_manifold.files.tables import blaming
+from reml_manifold.errors import InputError
+from reml_manifold.io.reading import parse_file_times
+from reml_manifold.io.tables import blaming
 
 try:
     import dask
     import dask.dataframe as dd
     from dask.distributed import Client
 except ImportError:
-    raise ValueError(
+    raise InputError(
         "--scheduler needs the extra 'dask'; run pip install 'reml-manifold[dask]'"
     ) from None
 
@@ -35,7 +36,7 @@ def connect(address: str) -> Any:
     try:
         return Client(address, timeout=_SECONDS_TO_CONNECT)
     except (OSError, ValueError) as error:
-        raise ValueError(
+        raise InputError(
             f"cannot reach the scheduler {address!r} ({error}); give --scheduler an address "
             f"such as tcp://HOST:8786"
         ) from None
@@ -45,7 +46,7 @@ def read_frame(arguments: Namespace) -> Any:
     """A long table in one Parquet or CSV file, or a folder of them, under the user's names."""
     refuse(arguments, ["sheet"], "a cluster reads CSV and Parquet only")
     if arguments.layout not in (None, "long"):
-        raise ValueError("a cluster reads long tables only; leave out layout=")
+        raise InputError("a cluster reads long tables only; leave out layout=")
     names = {role: getattr(arguments, role) or role for role in COLUMNS}
     with blaming(arguments.file):
         path = Path(arguments.file).expanduser().resolve()
@@ -57,7 +58,7 @@ def read_frame(arguments: Namespace) -> Any:
         tidy = partial(_tidy, names=list(names.values()), day_first=arguments.day_first)
         head = next(filter(len, (part.head(10_000) for part in frame.partitions)), None)
         if head is None:
-            raise ValueError("there are no rows of data below the header")
+            raise InputError("there are no rows of data below the header")
         meta = tidy(head)
         Curves.from_long(meta, **names)  # This names a bad cell or a repeated column at once.
         return frame.map_partitions(tidy, dtype=meta.dtypes.iloc[1], meta=meta.iloc[:0])
@@ -80,7 +81,7 @@ def sample_subjects(frame: Any, axes: Axes, size: int) -> Curves:
 def _parts(folder: Path) -> list[Path]:
     files = [path for path in folder.rglob("[!._]*") if path.is_file()]
     if not files:
-        raise ValueError("the folder holds no files")
+        raise InputError("the folder holds no files")
     return sorted(files)
 
 
@@ -97,13 +98,13 @@ def _read_text(files: list[Path], names: dict[str, str], arguments: Namespace) -
         options = {"sep": separator, "encoding": encoding, "skipinitialspace": True}
         labels, *others = (list(pd.read_csv(path, nrows=0, **options)) for path in files)
     except (csv.Error, LookupError, UnicodeError):
-        raise ValueError(
+        raise InputError(
             f"a cluster reads Parquet, or CSV in {encoding} whose first row is the header; save "
             f"the file so, or set encoding="
         ) from None
     for path, header in zip(files[1:], others, strict=True):
         if header != labels:
-            raise ValueError(f"{path.name} and {files[0].name} differ in their headers; use one")
+            raise InputError(f"{path.name} and {files[0].name} differ in their headers; use one")
     return dd.read_csv(
         [str(path) for path in files],
         dtype={require_label(labels, names["id"], "id"): str},

@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from reml_manifold.bench.comparison import Comparison, compare
 from reml_manifold.cli.inputs import model_options, read_data, read_times
 from reml_manifold.cli.outputs import DPI
 from reml_manifold.cli.parser import given
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.extent import Extent
-from reml_manifold.files import write_table
-from reml_manifold.optimizers.comparison import Comparison, compare
-from reml_manifold.problems.builders import sparse_problem
+from reml_manifold.io import write_table
+from reml_manifold.riemannian.builders import sparse_problem
 
 _PRINTED = {
     "converged": ("converged", lambda converged: "yes" if converged else "NO"),

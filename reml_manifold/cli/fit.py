@@ -9,7 +9,7 @@ from reml_manifold.cli.inputs import model_options, read_data
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.partitions import Partitions
 from reml_manifold.estimators.fpca import FunctionalPCA
-from reml_manifold.files import write_table
+from reml_manifold.io import write_table
 
 _SUBJECTS_FROM_CLUSTER = 2_000
 

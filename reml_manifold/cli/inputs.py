@@ -9,7 +9,7 @@ from reml_manifold.cli.parser import given, refuse
 from reml_manifold.data.columns import Column
 from reml_manifold.data.dates import parse_times
 from reml_manifold.data.simulation import simulate
-from reml_manifold.files import read_curves
+from reml_manifold.io import read_curves
 
 COLUMNS = ("id", "time", "value")
 _READING = (*COLUMNS, "layout", "day_first", "decimal", "encoding", "sheet")

@@ -9,7 +9,8 @@ from typing import Any, TextIO
 import pandas as pd
 
 from reml_manifold.data.curves import Curves
-from reml_manifold.files import staged_directory, write_table
+from reml_manifold.errors import InputError
+from reml_manifold.io import staged_directory, write_table
 
 Table = Callable[[Any], pd.DataFrame]
 
@@ -22,7 +23,7 @@ def results_folder(out: str, inputs: list[str]) -> AbstractContextManager[Path]:
     for path in inputs:
         folder = Path(path).expanduser().resolve()
         if folder.is_dir() and Path(out).expanduser().resolve().is_relative_to(folder):
-            raise ValueError(f"--out must lie outside {path}, all of whose files are read as input")
+            raise InputError(f"--out must lie outside {path}, all of whose files are read as input")
     return staged_directory(out, inputs)
 
 
@@ -30,7 +31,7 @@ def check_parts_are_new(arguments: Namespace, *names: str) -> None:
     """Refuse at once to write a cluster's results where an earlier run's folders stand."""
     for name in names:
         if arguments.scheduler and Path(arguments.out, name).expanduser().exists():
-            raise ValueError(
+            raise InputError(
                 f"{Path(arguments.out, name)} exists; move it, or choose another --out"
             )
 

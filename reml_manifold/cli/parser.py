@@ -4,6 +4,8 @@ from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
+from reml_manifold.errors import InputError
+
 PROGRAM = "reml-manifold"
 
 
@@ -112,7 +114,7 @@ _COMMANDS = {
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message}; see {self.prog} --help")
+        raise InputError(f"{message}; see {self.prog} --help")
 
 
 class _Version(Action):
@@ -150,7 +152,7 @@ def given(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
 def refuse(arguments: Namespace, names: Iterable[str], reason: str) -> None:
     """Raise ValueError if the user set one of these options, which would have no effect."""
     if unused := list(given(arguments, names)):
-        raise ValueError(f"{reason}; leave out {unused[0]}=")
+        raise InputError(f"{reason}; leave out {unused[0]}=")
 
 
 def input_paths(arguments: Namespace) -> list[str]:

@@ -14,8 +14,9 @@ from reml_manifold.data.axes import Axes
 from reml_manifold.data.curves import Curves, as_curves
 from reml_manifold.data.partitions import map_subjects
 from reml_manifold.data.scaling import Scaling
+from reml_manifold.errors import InputError
 from reml_manifold.estimators.fpca import FunctionalPCA
-from reml_manifold.estimators.storage import load
+from reml_manifold.storage.files import load
 
 
 def run(arguments: Namespace, out: Path | None) -> str:
@@ -23,7 +24,7 @@ def run(arguments: Namespace, out: Path | None) -> str:
     if out:
         outputs.check_parts_are_new(arguments, "predictions", "predicted_scores")
     elif arguments.scheduler:
-        raise ValueError("a cluster writes its predictions in parts; name a folder with --out")
+        raise InputError("a cluster writes its predictions in parts; name a folder with --out")
     model = load(arguments.model)
     table, rows_each = _predictor(model, arguments)
     _default_to_names(model.axes_, arguments)

@@ -9,8 +9,9 @@ import pandas as pd
 from reml_manifold.cli import outputs
 from reml_manifold.cli.inputs import model_options, read_data
 from reml_manifold.cli.parser import given
-from reml_manifold.estimators.regression import FunctionalRegression
-from reml_manifold.files import read_outcomes, write_table
+from reml_manifold.errors import InputError
+from reml_manifold.io import read_outcomes, write_table
+from reml_manifold.regression import FunctionalRegression
 
 
 def run(arguments: Namespace, out: Path | None) -> str:
@@ -35,7 +36,7 @@ def _read_outcomes(arguments: Namespace) -> pd.Series:
     try:
         return read_outcomes(arguments.outcomes, sheet=arguments.outcome_sheet, **options)
     except ValueError as error:
-        raise ValueError(str(error).replace(" sheet=", " outcome_sheet=")) from None
+        raise InputError(str(error).replace(" sheet=", " outcome_sheet=")) from None
 
 
 def _draw(model: FunctionalRegression, path: Path) -> None:

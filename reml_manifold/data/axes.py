@@ -9,6 +9,7 @@ import pandas as pd
 from reml_manifold.arrays import Array
 from reml_manifold.data.columns import Column, as_series
 from reml_manifold.data.dates import TimeKind, count_days, read_times
+from reml_manifold.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Axes:
         Dates count in days since 1970, and durations in days.
     time_zone : str or None
         The zone of the dates, if they have one. They then count in UTC.
+    standard_error, weight : str or None
+        The names of those columns, where the table had them.
     """
 
     id: str = "id"
@@ -30,6 +33,8 @@ class Axes:
     value: str = "value"
     time_kind: TimeKind = "number"
     time_zone: str | None = None
+    standard_error: str | None = None
+    weight: str | None = None
 
     def to_numbers(self, times: Any) -> Array:
         """Turn one time or many, as the user writes them, into a 1-D array of numbers.
@@ -55,7 +60,7 @@ class Axes:
         """Turn the user's first and last time into numbers."""
         ends = self.to_numbers(domain)
         if ends.shape != (2,):
-            raise ValueError(f"domain must be a first and a last time, got {domain!r}")
+            raise InputError(f"domain must be a first and a last time, got {domain!r}")
         return float(ends[0]), float(ends[1])
 
     def from_numbers(self, numbers: Array) -> Any:
@@ -74,7 +79,7 @@ class Axes:
     def check_same_kind(self, new: "Axes") -> None:
         """Raise ValueError unless the times of ``new`` count on the same scale as these."""
         if new._kind_in_words != self._kind_in_words:
-            raise ValueError(
+            raise InputError(
                 f"the times given are {new._kind_in_words}, but {self.time!r} holds "
                 f"{self._kind_in_words}; give {self._kind_in_words}"
             )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from reml_manifold.arrays import Array
+from reml_manifold.errors import InputError
 
 _WORDS = ("NA", "N/A", "N.A.", "#N/A", "<NA>", "NaN", "NaT", "Null", "None", "Missing")
 MISSING = frozenset(
@@ -72,7 +73,7 @@ class Column:
             place = self.place(first) if self.place else f"row {show(self.cells.index[first])}"
             cell = self.cells.iloc[first]
             subject = "the cell" if pd.isna(cell) is True else show(cell)
-            raise ValueError(f"{self.title}, {place}: {subject} {complaint}")
+            raise InputError(f"{self.title}, {place}: {subject} {complaint}")
 
     def text(self) -> pd.Series:
         """The cells as stripped text, with NaN for every spelling of a missing value."""
@@ -103,7 +104,7 @@ def as_series(data: Any, title: str) -> pd.Series:
     ):
         data = data.to_numpy()
     if getattr(data, "ndim", 1) != 1:
-        raise ValueError(f"{title} must have one dimension, got the shape {data.shape}")
+        raise InputError(f"{title} must have one dimension, got the shape {data.shape}")
     return pd.Series(data, copy=False, dtype=None if len(data) else float)
 
 
@@ -112,9 +113,9 @@ def column_labels(frame: Any) -> list[Any]:
     if isinstance(frame, Mapping):
         return list(frame)
     if hasattr(type(frame), "collect"):
-        raise ValueError("expected a table in memory, got a lazy one; call .collect() first")
+        raise InputError("expected a table in memory, got a lazy one; call .collect() first")
     if not hasattr(frame, "columns"):
-        raise ValueError(
+        raise InputError(
             f"expected curves or a table with a row for each measurement, got "
             f"{type(frame).__name__}; use Curves.from_wide for a matrix, Curves.from_lists for "
             f"lists, and read_curves for a file"
@@ -132,7 +133,7 @@ def match_label(labels: Iterable[Any], name: Any) -> Any:
     close = [label for label in labels if fold(label) == fold(name)]
     matches = [label for label in close if label == name] or close
     if len(matches) > 1:
-        raise ValueError(f"the columns {matches} all match {name!r}; rename all but one")
+        raise InputError(f"the columns {matches} all match {name!r}; rename all but one")
     return matches[0] if matches else None
 
 
@@ -141,7 +142,7 @@ def require_label(labels: Sequence[Any], name: Any, role: str) -> Any:
     label = match_label(labels, name)
     if label is None:
         listed = ", ".join(map(show, labels[:12])) + (", …" if len(labels) > 12 else "")
-        raise ValueError(f"no column {name!r} among [{listed}]; name the right one with {role}=")
+        raise InputError(f"no column {name!r} among [{listed}]; name the right one with {role}=")
     return label
 
 

@@ -15,6 +15,7 @@ from reml_manifold.data.dates import read_times
 from reml_manifold.data.ids import group_rows, unique_ids
 from reml_manifold.data.ragged import gather, share_grid, to_offsets, to_positions
 from reml_manifold.data.wide import split_wide
+from reml_manifold.errors import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +44,11 @@ class Curves:
         How many measurements were left out for want of a time or a value.
     missing_counts : ndarray or None
         The same for each curve, where any were.
+    columns : dict of ndarray
+        What else is known of each measurement, by role and in the order of ``values``:
+        ``"standard_error"``, where there is one.
+    weights : ndarray or None
+        Each curve's survey weight, where there are any.
     """
 
     ids: pd.Index
@@ -53,6 +59,8 @@ class Curves:
     axes: Axes = field(default_factory=Axes)
     n_missing: int = 0
     missing_counts: Indices | None = None
+    columns: dict[str, Array] = field(default_factory=dict)
+    weights: Array | None = None
 
     @classmethod
     def from_long(
@@ -75,10 +83,10 @@ class Curves:
         names = {"id": id, "time": time, "value": value}
         columns = [Column.from_frame(frame, name, role) for role, name in names.items()]
         if len({column.title for column in columns}) < 3:
-            raise ValueError(f"id=, time= and value= must name different columns, got {names}")
+            raise InputError(f"id=, time= and value= must name different columns, got {names}")
         if len({len(column.cells) for column in columns}) > 1:
             lengths = ", ".join(f"{len(column.cells)} in {column.title}" for column in columns)
-            raise ValueError(f"the columns must have the same number of rows, got {lengths}")
+            raise InputError(f"the columns must have the same number of rows, got {lengths}")
         ids, offsets, order = group_rows(columns[0])
         times, kind, zone = read_times(columns[1])
         values = columns[2].numbers()
@@ -101,12 +109,12 @@ class Curves:
         try:
             counts, value_counts = ([len(part) for part in parts] for parts in (times, values))
         except TypeError:
-            raise ValueError(
+            raise InputError(
                 "times and values must hold an array for each curve; for a single curve, pass "
                 "[times] and [values], and for shared times use Curves.from_wide"
             ) from None
         if len(counts) != len(value_counts):
-            raise ValueError(
+            raise InputError(
                 f"times has {len(counts)} curves but values has {len(value_counts)}; give both an "
                 f"array for each curve"
             )
@@ -206,6 +214,8 @@ class Curves:
             stored_times=self.stored_times if on_grid else self.stored_times[rows],
             n_missing=_total(missing),
             missing_counts=missing,
+            columns={role: column[rows] for role, column in self.columns.items()},
+            weights=None if self.weights is None else self.weights[chosen],
         )
 
     def __repr__(self) -> str:
@@ -275,7 +285,7 @@ def as_curves(data: Any, like: Axes | None = None) -> Curves:
 
 def _from_scikit_fda(data: Any) -> Curves:
     if (data.dim_domain, data.dim_codomain) != (1, 1):
-        raise ValueError(
+        raise InputError(
             f"curves have one value at each time, got {data.dim_codomain} values over "
             f"{data.dim_domain} dimensions; choose one with .coordinates[k]"
         )
@@ -284,7 +294,7 @@ def _from_scikit_fda(data: Any) -> Curves:
     if hasattr(data, "data_matrix"):
         return Curves.from_wide(data.data_matrix[..., 0], data.grid_points[0], ids)
     if not hasattr(data, "start_indices"):
-        raise ValueError(f"{type(data).__name__} holds no measurements; call .to_grid() first")
+        raise InputError(f"{type(data).__name__} holds no measurements; call .to_grid() first")
     times, values = (np.split(a[:, 0], data.start_indices[1:]) for a in (data.points, data.values))
     return Curves.from_lists(times, values, ids)
 

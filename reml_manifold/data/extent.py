@@ -8,6 +8,7 @@ import numpy as np
 from reml_manifold.data.axes import Axes
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
+from reml_manifold.errors import InputError
 
 _CHUNK = 2**16
 
@@ -93,4 +94,4 @@ class Extent:
             cause = f"nothing varies: every value of {self.axes.value!r} is {self.mean:g}"
         else:
             return
-        raise ValueError(f"the covariance cannot be identified: {cause}")
+        raise InputError(f"the covariance cannot be identified: {cause}")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from reml_manifold.arrays import Indices
 from reml_manifold.data.columns import Column, as_series
+from reml_manifold.errors import InputError
 
 _NO_ID = "is empty; give the row an id or remove it"
 
@@ -17,7 +18,7 @@ def unique_ids(ids: Any, n_curves: int) -> pd.Index:
         return pd.RangeIndex(n_curves)
     column = ids if isinstance(ids, Column) else Column("ids", as_series(ids, "ids"))
     if len(column.cells) != n_curves:
-        raise ValueError(f"got {len(column.cells)} ids for {n_curves} curves; give one for each")
+        raise InputError(f"got {len(column.cells)} ids for {n_curves} curves; give one for each")
     index = group_rows(column)[0]
     if len(index) < n_curves:
         column.check(column.cells.duplicated(), "is repeated; each subject needs an id of its own")

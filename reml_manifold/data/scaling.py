@@ -6,6 +6,7 @@ import numpy as np
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.axes import Axes
+from reml_manifold.errors import InputError
 
 # Times this close to the domain, as a share of its length, differ from it by rounding only.
 _SLACK = 1e-9
@@ -22,7 +23,7 @@ class Scaling:
 
     def __post_init__(self) -> None:
         if len(self.domain) != 2 or not 0 < self.length < np.inf:
-            raise ValueError(
+            raise InputError(
                 "the domain must be two finite times, the earlier first, and so the data need at "
                 f"least two distinct times; got {self.show(*self.domain)}"
             )
@@ -37,7 +38,7 @@ class Scaling:
         unit = (times - self.domain[0]) / self.length
         if unit.size and not (unit.min() >= -_SLACK and unit.max() <= 1 + _SLACK):
             worst = times.flat[np.argmax(np.abs(unit - 0.5))]
-            raise ValueError(
+            raise InputError(
                 f"the time {self.show(worst)} lies outside the domain, "
                 f"{self.show(*self.domain)}; fit with a domain= that covers it"
             )

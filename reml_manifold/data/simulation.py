@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from reml_manifold.arrays import Array
-from reml_manifold.data.bases import BSplineBasis
+from reml_manifold.bases import BSplineBasis
 from reml_manifold.data.curves import Curves
+from reml_manifold.errors import InputError
 
 Seed = int | np.random.Generator | None
 
@@ -104,7 +105,7 @@ def simulate(
     scores = _draw_scores(rng, n_curves, truth.eigenvalues, tail_df)
     fewest, most = np.broadcast_to(n_points, 2)
     if grid and fewest != most:
-        raise ValueError(f"grid=True needs a single number as n_points, got {n_points!r}")
+        raise InputError(f"grid=True needs a single number as n_points, got {n_points!r}")
     offsets = np.append(0, rng.integers(fewest, most + 1, n_curves).cumsum())
     if grid:
         times = np.linspace(0, 1, most)
@@ -140,7 +141,7 @@ def simulate_matrix(
 def random_frame(n_rows: int, n_columns: int, seed: Seed) -> Array:
     """A uniformly random matrix with orthonormal columns."""
     if n_columns > n_rows:
-        raise ValueError(f"{n_columns} components do not fit in {n_rows} dimensions")
+        raise InputError(f"{n_columns} components do not fit in {n_rows} dimensions")
     frame, triangle = np.linalg.qr(np.random.default_rng(seed).normal(size=(n_rows, n_columns)))
     return frame * np.sign(np.diag(triangle))
 
@@ -150,5 +151,5 @@ def _draw_scores(rng: np.random.Generator, n: int, variances: Array, df: float |
     if df is None:
         return np.sqrt(variances) * rng.standard_normal(shape)
     if df <= 2:
-        raise ValueError(f"tail_df must exceed 2 for the scores to have a variance, got {df!r}")
+        raise InputError(f"tail_df must exceed 2 for the scores to have a variance, got {df!r}")
     return np.sqrt(variances * (df - 2) / df) * rng.standard_t(df, shape)

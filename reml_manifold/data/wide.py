@@ -9,6 +9,7 @@ import pandas as pd
 from reml_manifold.arrays import Array
 from reml_manifold.data.columns import Column, as_series, column_labels, match_label, show
 from reml_manifold.data.ids import unique_ids
+from reml_manifold.errors import InputError
 
 
 def split_wide(table: Any, times: Any, ids: Any) -> tuple[pd.Index, Column, Array]:
@@ -29,7 +30,7 @@ def split_wide(table: Any, times: Any, ids: Any) -> tuple[pd.Index, Column, Arra
         if not np.ma.isMaskedArray(table):
             table = np.asarray(table, dtype=None if hasattr(table, "dtype") else object)
         if table.ndim != 2:
-            raise ValueError(
+            raise InputError(
                 f"matrix must have a row for each curve and a column for each time, got the shape "
                 f"{table.shape}; for curves of different lengths use Curves.from_lists"
             )
@@ -37,7 +38,7 @@ def split_wide(table: Any, times: Any, ids: Any) -> tuple[pd.Index, Column, Arra
     title, times = ("the header", table.columns) if times is None else ("times", times)
     time_column = Column(title, as_series(times, title), "position {}".format)
     if len(time_column.cells) != table.shape[1]:
-        raise ValueError(
+        raise InputError(
             f"got {len(time_column.cells)} times for {table.shape[1]} columns; give one for each, "
             f"or transpose the matrix if its columns are the curves"
         )

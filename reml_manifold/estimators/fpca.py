@@ -20,14 +20,16 @@ from reml_manifold.data.curves import Curves, as_curves
 from reml_manifold.data.extent import Extent
 from reml_manifold.data.partitions import Partitions, is_dask_frame, map_subjects
 from reml_manifold.data.simulation import Seed
-from reml_manifold.estimators import inference, storage, subjects, tables
-from reml_manifold.estimators.model import Model, with_fixed_signs
+from reml_manifold.errors import InputError
 from reml_manifold.estimators.report import Report, Summary, summarise
 from reml_manifold.fitting.fit import Fitter
-from reml_manifold.fitting.procedure import fit_stages, one_blas_thread
 from reml_manifold.fitting.settings import Settings
 from reml_manifold.fitting.stages import make_stages
-from reml_manifold.fitting.uncertainty import estimate_uncertainty
+from reml_manifold.inference import frames, intervals, subjects
+from reml_manifold.inference.model import Model, with_fixed_signs
+from reml_manifold.inference.uncertainty import estimate_uncertainty
+from reml_manifold.selection.procedure import fit_stages, one_blas_thread
+from reml_manifold.storage import files as storage
 
 _SECONDS_BEFORE_PROGRESS = 3
 
@@ -166,11 +168,11 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def transform(self, curves: Any) -> pd.DataFrame:
         """Each subject's expected scores, indexed by id."""
-        return self._by_subject(curves, tables.scores)
+        return self._by_subject(curves, frames.scores)
 
     def score_errors(self, curves: Any) -> pd.DataFrame:
         """The standard errors of :meth:`transform`, with the model taken as known."""
-        return self._by_subject(curves, tables.score_errors)
+        return self._by_subject(curves, frames.score_errors)
 
     def posterior(self, curves: Any) -> subjects.Scores:
         """Each subject's expected scores (n, r) and their covariances (n, r, r), as arrays."""
@@ -178,7 +180,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def inverse_transform(self, scores: Any, times: Any = None) -> pd.DataFrame:
         """The curves that have these scores: a row for each, and a column for each time."""
-        return tables.curves_from_scores(self._model, scores, self._times(times))
+        return frames.curves_from_scores(self._model, scores, self._times(times))
 
     def predict(
         self,
@@ -205,9 +207,9 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
             Take the model as known. By default the band allows for its estimation too.
         """
         if interval not in ("curve", "measurement"):
-            raise ValueError(f"interval must be 'curve' or 'measurement', got {interval!r}")
+            raise InputError(f"interval must be 'curve' or 'measurement', got {interval!r}")
         table = partial(
-            tables.predictions,
+            frames.predictions,
             times=self._times(times),
             level=level,
             measurement=interval == "measurement",
@@ -217,17 +219,17 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def residuals(self, curves: Any) -> pd.DataFrame:
         """The measurements, with the columns ``fit`` and ``residual`` added."""
-        return self._by_subject(curves, tables.residuals)
+        return self._by_subject(curves, frames.residuals)
 
     def outliers(self, curves: Any) -> pd.DataFrame:
         """Each subject's ``n_points``, squared Mahalanobis ``distance`` and ``p_value``."""
-        return self._by_subject(curves, tables.outliers)
+        return self._by_subject(curves, frames.outliers)
 
     def score(self, curves: Any, y: Any = None) -> float:
         """The log-likelihood for each observation; higher is better."""
-        n_points, total = np.asarray(self._by_subject(curves, tables.log_likelihoods).sum())
+        n_points, total = np.asarray(self._by_subject(curves, frames.log_likelihoods).sum())
         if not n_points:
-            raise ValueError("there are no measurements to score")
+            raise InputError("there are no measurements to score")
         return float(total / n_points)
 
     def sample(
@@ -243,19 +245,19 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def component_table(self, level: float = 0.95) -> pd.DataFrame:
         """Eigenvalues and variance shares with intervals, and whether each is ``identified``."""
-        return inference.component_table(self._model, level)
+        return intervals.component_table(self._model, level)
 
     def noise_interval(self, level: float = 0.95) -> tuple[float, float]:
         """An interval for the noise variance."""
-        return inference.noise_interval(self._model, level)
+        return intervals.noise_interval(self._model, level)
 
     def mean_band(self, times: Any = None, level: float = 0.95) -> pd.DataFrame:
         """The mean with a pointwise band: ``time``, ``fit``, ``lower``, ``upper``."""
-        return tables.mean_band(self._model, self._times(times), level)
+        return frames.mean_band(self._model, self._times(times), level)
 
     def eigenfunction_bands(self, times: Any = None, level: float = 0.95) -> pd.DataFrame:
         """The same for each ``component``. A band holds only where ``identified`` is true."""
-        return tables.eigenfunction_bands(self._model, self._times(times), level)
+        return frames.eigenfunction_bands(self._model, self._times(times), level)
 
     def summary(self, level: float = 0.95) -> Summary:
         """The fit in words and a table: what was used and left out, and what was found."""
@@ -271,7 +273,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The columns of :meth:`transform`."""
-        return inference.component_names(self._model.parameters.rank).to_numpy(object)
+        return intervals.component_names(self._model.parameters.rank).to_numpy(object)
 
     @property
     def _model(self) -> Model:

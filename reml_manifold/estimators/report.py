@@ -6,13 +6,13 @@ from textwrap import fill
 import numpy as np
 import pandas as pd
 
-from reml_manifold.estimators import inference
-from reml_manifold.estimators.model import Model
-from reml_manifold.estimators.subjects import log_likelihood
-from reml_manifold.fitting.criteria import interpolates, swings
 from reml_manifold.fitting.fit import Fit
 from reml_manifold.fitting.stages import Stage
+from reml_manifold.inference import intervals
+from reml_manifold.inference.model import Model
+from reml_manifold.inference.subjects import log_likelihood
 from reml_manifold.losses.objective import NOISE_FLOOR
+from reml_manifold.selection.criteria import interpolates, swings
 
 # Below this share of the domain, the longest follow-up leaves far covariances unobserved.
 _SHORT_FOLLOW_UP = 0.6
@@ -80,8 +80,8 @@ def _cautions(fit: Fit, stage: Stage) -> list[str]:
 
 def summarise(model: Model, report: Report, method: str, level: float) -> Summary:
     """Lay out a fit as a statistics package would."""
-    axes, table = model.scaling.axes, inference.component_table(model, level)
-    lower, upper = inference.noise_interval(model, level)
+    axes, table = model.scaling.axes, intervals.component_table(model, level)
+    lower, upper = intervals.noise_interval(model, level)
     noise = f"({level:.0%} interval {lower:.4g} to {upper:.4g})" if lower < upper else "(given)"
     facts = {
         "Subjects": f"{model.n_curves:,}",

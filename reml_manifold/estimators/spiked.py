@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.columns import Column
-from reml_manifold.estimators import inference
+from reml_manifold.errors import InputError
 from reml_manifold.estimators.report import Summary
 from reml_manifold.estimators.spectrum import leading_eigenpairs
+from reml_manifold.inference import intervals
 from reml_manifold.losses.objective import NOISE_FLOOR
-from reml_manifold.problems.builders import check_basis, log_of_variance
+from reml_manifold.riemannian.builders import check_basis, log_of_variance
 
 # A mean that holds more than this share of the sum of squares is subtracted first, for accuracy.
 _LARGE_MEAN = 0.99
@@ -84,7 +85,7 @@ class SpikedPCA(TransformerMixin, BaseEstimator):
             offset, squares = np.zeros(p), _sum_of_squares(rows)
         total = squares / n - offset @ offset
         if not total > 0:
-            raise ValueError("every row of X is the same, so there is no variation to fit")
+            raise InputError("every row of X is the same, so there is no variation to fit")
         if basis is not None:
             rows, offset = rows @ basis.T, basis @ offset
         variances, components = leading_eigenpairs(rows, offset, self.n_components)
@@ -113,7 +114,7 @@ class SpikedPCA(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         scores = check_array(X)
         if scores.shape[1] != self.n_components_:
-            raise ValueError(
+            raise InputError(
                 f"X must have a column for each of the {self.n_components_} components, got "
                 f"{scores.shape[1]}; pass the result of transform"
             )
@@ -166,8 +167,8 @@ class SpikedPCA(TransformerMixin, BaseEstimator):
         """
         errors, values = self.eigenvalue_errors(), self.eigenvalues_
         relative, noise = errors / self._variances, self.noise_variance_
-        stretch = np.exp(inference.quantile(level, self.n_samples_) * relative)
-        distinct = inference.identified(self._variances, np.diag(relative**2))
+        stretch = np.exp(intervals.quantile(level, self.n_samples_) * relative)
+        distinct = intervals.identified(self._variances, np.diag(relative**2))
         table = {
             "eigenvalue": values,
             "error": errors,
@@ -176,7 +177,7 @@ class SpikedPCA(TransformerMixin, BaseEstimator):
             "share": self.explained_variance_ratio_,
             "identified": np.logical_and(distinct, self._variances > self._noise_edge),
         }
-        return pd.DataFrame(table, inference.component_names(len(values)).rename("component"))
+        return pd.DataFrame(table, intervals.component_names(len(values)).rename("component"))
 
     def summary(self, level: float = 0.95) -> Summary:
         """The fit in words and a table."""
@@ -204,7 +205,7 @@ class SpikedPCA(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The columns of :meth:`transform`."""
         check_is_fitted(self)
-        return inference.component_names(self.n_components_).to_numpy(object)
+        return intervals.component_names(self.n_components_).to_numpy(object)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
@@ -247,16 +248,16 @@ class SpikedPCA(TransformerMixin, BaseEstimator):
         if not np.isfinite(squares := _sum_of_squares(rows)):
             frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(rows)
             _check_cells(frame.loc[:, ~np.isfinite(rows).all(axis=0)])
-            raise ValueError(f"X holds {np.abs(rows).max():g}, too large to square; rescale it")
+            raise InputError(f"X holds {np.abs(rows).max():g}, too large to square; rescale it")
         return rows, squares
 
     def _check_settings(self, n: int, p: int, size: int) -> None:
         log_of_variance("noise_variance", self.noise_variance)
         if n < 2:
-            raise ValueError(f"X has {n} sample, but a covariance needs two rows or more")
+            raise InputError(f"X has {n} sample, but a covariance needs two rows or more")
         most = min(n, size, p - (self.noise_variance is None))
         if not isinstance(self.n_components, Integral) or not 1 <= self.n_components <= most:
-            raise ValueError(
+            raise InputError(
                 f"n_components must be a whole number from 1 to {most}, got {self.n_components!r}: "
                 f"X has n_samples={n} and n_features={p}, the basis has {size} dimensions, and an "
                 "estimate of noise_variance needs one variable to spare"

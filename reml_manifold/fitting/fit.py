@@ -12,9 +12,9 @@ from reml_manifold.losses.objective import Evaluation, Objective, Smoothing
 from reml_manifold.losses.parameters import Parameters
 from reml_manifold.optimizers.base import Result
 from reml_manifold.optimizers.names import SOLVERS
-from reml_manifold.problems.chart import FactorChart
-from reml_manifold.problems.curvature import Curvature
-from reml_manifold.problems.problem import RemlProblem
+from reml_manifold.riemannian.chart import FactorChart
+from reml_manifold.riemannian.curvature import Curvature
+from reml_manifold.riemannian.problem import RemlProblem
 
 ROUGH = 0.02
 """A tolerance on the summed loss that is enough to compare models."""

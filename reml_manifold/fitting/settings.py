@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
-from reml_manifold.data.bases import make_basis
+from reml_manifold.bases import make_basis
+from reml_manifold.errors import InputError
 from reml_manifold.losses.objective import Smoothing
 from reml_manifold.optimizers.names import SOLVERS
-from reml_manifold.problems.builders import check_curve_model, log_of_variance
+from reml_manifold.riemannian.builders import check_curve_model, log_of_variance
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Settings:
         log_of_variance("noise_variance", options["noise_variance"])
         for name, known in (("criterion", ["cv", "bic"]), ("solver", list(SOLVERS))):
             if options[name] not in known:
-                raise ValueError(f"{name} must be one of {known}, got {options[name]!r}")
+                raise InputError(f"{name} must be one of {known}, got {options[name]!r}")
         smoothing = options["smoothing"]
         return cls(
             rank=None if rank is None else int(rank),
@@ -64,6 +65,6 @@ def _count_threads(n_jobs: Any) -> int:
     if n_jobs is None:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be a number of threads, or -1 for all; got {n_jobs!r}")
+        raise InputError(f"n_jobs must be a number of threads, or -1 for all; got {n_jobs!r}")
     count = int(n_jobs)
     return count if count > 0 else max((os.cpu_count() or 1) + 1 + count, 1)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from reml_manifold.arrays import Array
-from reml_manifold.data.bases import Basis, make_basis
+from reml_manifold.bases import Basis, make_basis
 from reml_manifold.data.collection import Collection, InMemory
 from reml_manifold.data.extent import Extent
 from reml_manifold.data.sampling import WeightedSample, draw_sample
@@ -15,8 +15,8 @@ from reml_manifold.fitting.settings import Settings
 from reml_manifold.losses.objective import Objective, Smoothing
 from reml_manifold.losses.parameters import Parameters
 from reml_manifold.losses.totals import collection_loss, stored_loss
-from reml_manifold.problems.builders import log_noise_floor
-from reml_manifold.problems.starts import curve_start
+from reml_manifold.riemannian.builders import log_noise_floor
+from reml_manifold.riemannian.starts import curve_start
 
 _FIRST_CURVES = (400, 4000)
 _FIRST_OBSERVATIONS = 100_000

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from reml_manifold.arrays import Array, Indices
-from reml_manifold.data.bases import Basis
+from reml_manifold.bases import Basis
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.losses.stacks import product, transpose

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reml_manifold.arrays import Array
-from reml_manifold.losses.likelihood import BlockLikelihood, Information
+from reml_manifold.errors import InputError
+from reml_manifold.losses.kernel import BlockLikelihood, Information
 from reml_manifold.losses.parameters import Parameters
 from reml_manifold.losses.totals import Loss, Quantity
 
@@ -28,7 +29,7 @@ class Smoothing(NamedTuple):
         weights = np.asarray(setting)
         valid = weights.dtype.kind in "iuf" and weights.shape in ((), (2,))
         if not (valid and np.isfinite(weights).all() and weights.min() >= 0):
-            raise ValueError(f"smoothing must be a number ≥ 0, or a pair of them; got {setting!r}")
+            raise InputError(f"smoothing must be a number ≥ 0, or a pair of them; got {setting!r}")
         return cls(*np.broadcast_to(weights, 2).astype(float).tolist())
 
     def by_row(self, parameters: Parameters) -> Array:

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from reml_manifold.arrays import Array, Indices
-from reml_manifold.data.bases import Basis
+from reml_manifold.bases import Basis
 from reml_manifold.data.collection import Collection, InMemory, add
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.extent import Extent
 from reml_manifold.data.scaling import Scaling
+from reml_manifold.errors import InputError
 from reml_manifold.losses.blocks import Block, empty_block, group_by_length, make_block
-from reml_manifold.losses.likelihood import BlockLikelihood
+from reml_manifold.losses.kernel import BlockLikelihood
 from reml_manifold.losses.parameters import Parameters
 
 Quantity = Callable[[BlockLikelihood], Any]
@@ -46,7 +47,7 @@ class Loss(ABC):
     @property
     def blocks(self) -> Sequence[Block]:
         """The blocks, with a row of values for each curve."""
-        raise ValueError("these curves are too many to keep as blocks; use a subset of them")
+        raise InputError("these curves are too many to keep as blocks; use a subset of them")
 
     @cached_property
     def pooled(self) -> Sequence[Block]:

@@ -10,6 +10,8 @@ import numpy as np
 import pymanopt
 from pymanopt.optimizers.optimizer import Optimizer, OptimizerResult
 
+from reml_manifold.errors import InputError
+
 
 class Iterate(NamedTuple):
     """A solver's state after ``iteration`` steps."""
@@ -146,7 +148,7 @@ class Solver(Optimizer):
         run = Run(self, problem)
         cost = run.cost(point)
         if not np.isfinite(cost):
-            raise ValueError(f"the cost at initial_point is {cost}; start where it is finite")
+            raise InputError(f"the cost at initial_point is {cost}; start where it is finite")
         run.move_to(point, cost)
         if run.reason is None:
             self._iterate(run)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pymanopt
 
+from reml_manifold.errors import InputError
 from reml_manifold.optimizers.base import Run, Solver
 from reml_manifold.optimizers.line_search import (
     NO_DESCENT,
@@ -48,12 +49,12 @@ class ScoreNewton(Solver):
     def __init__(self, *, memory: int = 10, **options: Any) -> None:
         super().__init__(**options)
         if not isinstance(memory, Integral) or memory < 0:
-            raise ValueError(f"memory must be a whole number of steps, 0 or more; got {memory!r}")
+            raise InputError(f"memory must be a whole number of steps, 0 or more; got {memory!r}")
         self._memory: int = int(memory)
 
     def _check_problem(self, problem: pymanopt.Problem) -> None:
         if not hasattr(problem, "inverse_hessian"):
-            raise ValueError(
+            raise InputError(
                 "ScoreNewton needs problem.inverse_hessian, which this problem lacks; "
                 "use Newton, or a problem from sparse_problem, dense_problem or matrix_problem"
             )

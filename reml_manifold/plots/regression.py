@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from reml_manifold.estimators.regression import FunctionalRegression
 from reml_manifold.plots import style
 from reml_manifold.plots.time_axis import TimeAxis
+from reml_manifold.regression import FunctionalRegression
 
 
 def plot_selection(fit: FunctionalRegression, ax: Axes | None = None) -> Axes:

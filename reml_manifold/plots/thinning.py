@@ -4,6 +4,7 @@ import numpy as np
 
 from reml_manifold.arrays import Indices
 from reml_manifold.data.curves import Curves
+from reml_manifold.errors import InputError
 
 _MOST_MEASUREMENTS = 500_000
 
@@ -17,7 +18,7 @@ def some_curves(curves: Curves, most: int) -> Curves:
     """Up to ``most`` whole curves, none of them empty, and fewer where they are long."""
     seen = np.flatnonzero(curves.counts)
     if not len(seen):
-        raise ValueError("there are no measurements to plot")
+        raise InputError("there are no measurements to plot")
     affordable = max(20, _MOST_MEASUREMENTS * len(seen) // len(curves.values))
     return curves[seen[some_of(len(seen), min(most, affordable))]]
 

@@ -1,0 +1,69 @@
+"""How much of the estimated noise is really variation in the curves that the model left out.
+
+Curves of infinite rank have a tail of small, rough components that no sample can estimate one by
+one. The fit counts them as noise. That is harmless for measurements, but a band for the true
+curve must hold them, and an interval for the noise must not. Their total shows in the residuals
+of nearby visits, which it correlates and true noise does not.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reml_manifold.arrays import Array
+from reml_manifold.bases import Basis
+from reml_manifold.data.curves import Curves
+from reml_manifold.data.scaling import Scaling
+from reml_manifold.losses.kernel import BlockLikelihood
+from reml_manifold.losses.parameters import Parameters
+from reml_manifold.losses.stacks import diagonal, product, transpose
+from reml_manifold.losses.totals import stored_loss
+
+_TAIL_FUNCTIONS = 12
+# The tail's eigenvalues are taken to fall as this power of their index.
+_DECAY = 1.0
+# The fitted components bend to absorb part of the tail. In simulations the residuals show half.
+_HIDDEN = 2.0
+
+
+class Leftover(NamedTuple):
+    """The tail's variance on the standardised scale, which may come out negative, and its error."""
+
+    estimate: float
+    error: float
+
+
+def estimate_leftover(
+    curves: Curves, basis: Basis, scaling: Scaling, parameters: Parameters
+) -> Leftover:
+    """One scoring step in the tail's variance and the noise, from a tail of zero."""
+    rank = parameters.rank
+    fine = basis.refined(rank + _TAIL_FUNCTIONS)
+    parameters = parameters.in_basis(fine.overlap(basis))
+    outside = np.linalg.svd(parameters.factor)[2][rank:]
+    nodes, weights = fine.quadrature
+    slopes = fine(nodes, derivative=1) @ outside.T
+    smoothest = np.linalg.eigh((slopes.T * weights) @ slopes)[1].T[:_TAIL_FUNCTIONS] @ outside
+    shares = (rank + 1.0 + np.arange(len(smoothest))) ** -_DECAY
+    tail = np.sqrt(shares / shares.sum())[:, None] * smoothest
+    total = stored_loss(curves, fine, scaling).at(parameters)
+    score, own, shared, noise = total(partial(_tail_terms, tail))
+    own_given_noise = own - shared**2 / noise
+    information = max(own_given_noise, 1e-9 * own, 1e-300)
+    return Leftover(_HIDDEN * score / information, _HIDDEN / np.sqrt(information))
+
+
+def _tail_terms(tail: Array, state: BlockLikelihood) -> tuple[Any, ...]:
+    """The score of the tail's variance, then the three entries of the information with log σ²."""
+    block = state.block
+    T = block.evaluate(tail)
+    solved = (T - product(product(T, transpose(state.J)), state.U)) / state.noise
+    inner = product(T, transpose(solved))
+    seen = np.square(product(T, transpose(state.alpha))).sum()
+    return (
+        (seen - diagonal(inner).sum(axis=0) @ block.weight) / 2,
+        np.einsum("ijn,ijn->n", inner, inner) @ block.weight / 2,
+        state.noise * np.einsum("imn,imn->n", solved, solved) @ block.weight / 2,
+        state.noise_information,
+    )

@@ -1,0 +1,129 @@
+"""The cells of a CSV, Excel or Parquet file, under their header and numbered by row."""
+
+import csv
+import io
+import re
+import warnings
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any, TextIO
+from zipfile import BadZipFile
+
+import charset_normalizer
+import pandas as pd
+
+from reml_manifold.data.columns import MISSING, match_label
+from reml_manifold.errors import InputError
+from reml_manifold.io.header import SAMPLE_ROWS, Header, has_names, id_label
+from reml_manifold.io.numerals import readings, shown_mark
+
+
+def read_text(
+    data: bytes, id: str | None, wanted: Sequence[str], decimal: str | None, encoding: str | None
+) -> tuple[pd.DataFrame, str | None]:
+    """Parse delimited text. Also return the decimal mark, if its first rows show one."""
+    text = _decode(data, encoding)
+    separator = max("\t;|,", key=lambda candidate: _regular_rows(text, candidate))
+    sample = list(_rows(text, separator))
+    header = Header.find(sample, wanted)
+    ids = id_label(header.labels, id)
+    as_text = [n for n, label in enumerate(header.labels) if label == ids]
+    cells = [c for row in sample[header.start :] for n, c in enumerate(row) if n not in as_text]
+    mark = decimal or shown_mark([readings(pd.Series(cells, dtype=object))])
+    if mark is None and separator == "," and any("." in cell for cell in cells):
+        mark = "."
+
+    # Where no number shows the mark, 1.234 must stay text until the whole column has been seen.
+    in_doubt = mark is None and separator != "," and b"." in data
+    list(islice(_rows(text, separator), header.start))
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        try:
+            frame = pd.read_csv(
+                text,
+                sep=separator,
+                names=range(len(header.names)),
+                dtype=str if in_doubt else dict.fromkeys(as_text, str),
+                decimal=mark or ".",
+                na_values=MISSING,
+                keep_default_na=False,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+            )
+        except pd.errors.ParserError as error:
+            raise InputError(
+                f"a row has a stray separator or quote; mend it (counting from row "
+                f"{header.start + 1}: {str(error).split('error: ')[-1].strip()})"
+            ) from None
+    return _label(frame, header), mark
+
+
+def read_workbook(data: bytes, wanted: Sequence[str], sheet: str | None) -> pd.DataFrame:
+    """Parse the sheet named, or else the only one that holds a table or the wanted names."""
+    try:
+        book = pd.ExcelFile(io.BytesIO(data), engine="openpyxl")
+    except (BadZipFile, KeyError, OSError, SyntaxError, zlib.error):
+        raise InputError(
+            "this is not an intact .xlsx workbook; save it as one, or as CSV"
+        ) from None
+    with book:
+        parse = partial(pd.read_excel, book, header=None, dtype=object, na_filter=False)
+        names = book.sheet_names if sheet is None else [match_label(book.sheet_names, sheet)]
+        if None in names:
+            raise InputError(f"no sheet {sheet!r}; set sheet= to one of {book.sheet_names}")
+        tops = {name: parse(name, nrows=SAMPLE_ROWS).to_numpy() for name in names}
+        named = [name for name in names if any(has_names(row, wanted) for row in tops[name])]
+        chosen = named or [name for name in names if min(tops[name].shape) > 1] or names[:1]
+        if len(chosen) > 1:
+            raise InputError(f"several sheets hold tables; set sheet= to one of {chosen}")
+        header = Header.find(tops[chosen[0]].tolist(), wanted)
+        frame = parse(chosen[0]).iloc[header.start :]
+    header = Header(header.names + [""] * (frame.shape[1] - len(header.names)), header.start)
+    return _label(frame.mask(frame.isin(MISSING)).infer_objects(), header)
+
+
+def read_parquet(path: Any) -> pd.DataFrame:
+    """Parse a Parquet file or folder. A named pandas index becomes a column."""
+    frame = pd.read_parquet(path, engine="pyarrow")
+    if any(frame.index.names) or frame.index.dtype.kind == "O":
+        frame = frame.reset_index(allow_duplicates=True)
+    return _label(frame, Header([str(label).strip() for label in frame.columns], 0))
+
+
+def _decode(data: bytes, encoding: str | None) -> TextIO:
+    encodings = (
+        [re.sub("(?i)[-_]sig$", "", encoding)] if encoding else ["utf_8", "utf_16", "cp1252"]
+    )
+    # A table is not prose, so next to none of it is scored: the first encoding that fits wins.
+    match = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=4, threshold=100, cp_isolation=encodings
+    ).best()
+    if match is None:
+        raise InputError(f"this is not text in {' or '.join(encodings)}; set encoding=")
+    codec = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    return io.TextIOWrapper(io.BytesIO(data), codec, newline="")
+
+
+def _rows(text: TextIO, separator: str) -> Iterator[list[str]]:
+    text.seek(0)
+    reader = csv.reader(iter(text.readline, ""), delimiter=separator, skipinitialspace=True)
+    try:
+        yield from islice(reader, SAMPLE_ROWS)
+    except csv.Error:  # a quote that never closes: the rows before it are the sample
+        return
+
+
+def _regular_rows(text: TextIO, separator: str) -> int:
+    """How many rows the separator splits into the same number of cells."""
+    widths = Counter(len(row) for row in _rows(text, separator) if len(row) > 1)
+    return max(widths.values(), default=0)
+
+
+def _label(frame: pd.DataFrame, header: Header) -> pd.DataFrame:
+    """Name the columns, number the rows as a spreadsheet does, and drop unnamed empty columns."""
+    frame.columns = pd.Index(header.labels)
+    frame.index = pd.RangeIndex(header.start + 1, header.start + 1 + len(frame))
+    kept = [bool(name) or frame.iloc[:, n].notna().any() for n, name in enumerate(header.names)]
+    return frame if all(kept) else frame.loc[:, kept]

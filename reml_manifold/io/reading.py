@@ -1,0 +1,187 @@
+"""Curves and outcomes from files."""
+
+import re
+import warnings
+from dataclasses import replace
+from os import PathLike
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from reml_manifold.data.columns import Column, match_label, require_label
+from reml_manifold.data.curves import Curves
+from reml_manifold.data.dates import parse_times, read_times
+from reml_manifold.data.ids import unique_ids
+from reml_manifold.errors import InputError
+from reml_manifold.io.header import id_label, is_time
+from reml_manifold.io.numerals import convert_numbers
+from reml_manifold.io.tables import blaming, read_table
+
+_SERIAL_1990, _SERIAL_2040 = 32_874, 51_136
+_ID_NAME = re.compile(
+    r"\(column \d+\)|\D*(id|subj|patient|participant|person|name|sample|curve|station|index)\D*",
+    re.IGNORECASE,
+)
+_STEM_AND_TIME = re.compile(r"(\D+?)[ _.]?(\d+(?:\.\d+)?)")
+
+
+def read_curves(
+    path: str | PathLike[str],
+    id: str | None = None,
+    time: str | None = None,
+    value: str | None = None,
+    *,
+    layout: Literal["long", "wide"] | None = None,
+    day_first: bool | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Curves:
+    """Read curves from a CSV, TSV, Excel or Parquet file. Their ids are text.
+
+    Parameters
+    ----------
+    path : path
+        The file.
+    id, time, value : str, optional
+        The columns' names, in any case. The defaults are ``id``, ``time`` and ``value``.
+    layout : {"long", "wide"}, optional
+        A row for each measurement, or a row for each subject under a header of times. By default
+        a table is wide if it has ids, no time column, and a header of times in order. ``"wide"``
+        also takes headers such as ``week1``, times out of order, and rows without ids.
+    day_first : bool, optional
+        Whether 01/02/2024 is in February. It is needed only where no date in the file shows it.
+    decimal, encoding, sheet : str, optional
+        As in :func:`read_table`.
+
+    Raises
+    ------
+    ValueError
+        In one line, with the file's name, the cause and the remedy.
+    """
+    if layout not in (None, "long", "wide"):
+        raise InputError(f"layout must be 'long' or 'wide', got {layout!r}")
+    if layout == "wide" and (time or value):
+        raise InputError("a wide table has no time or value column; leave out time= and value=")
+    names = [] if layout == "wide" else [time or "time", value or "value"]
+    table = read_table(path, id, names=names, decimal=decimal, encoding=encoding, sheet=sheet)
+    labels = list(table.columns)
+    with blaming(path):
+        may_be_wide = not (layout or time or value or match_label(labels, "time"))
+        if layout == "wide" or (may_be_wide and sum(map(is_time, labels)) > 1):
+            return _from_wide(table, id, day_first, decimal, declared=layout == "wide")
+        id, time, value = id or "id", *names
+        require_label(labels, id, "id")
+        label = require_label(labels, time, "time")
+        table[label] = parse_file_times(Column(f"column {label!r}", table[label]), day_first)
+        return Curves.from_long(table, id, time, value)
+
+
+def read_outcomes(
+    path: str | PathLike[str],
+    id: str | None = None,
+    outcome: str | None = None,
+    *,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pd.Series:
+    """Read one number for each subject.
+
+    Parameters
+    ----------
+    path : path
+        The file. A subject may have several rows, if their outcomes agree.
+    id : str, optional
+        The column of ids. The default is ``id``.
+    outcome : str, optional
+        The column of outcomes. The default is ``outcome``, or else the only other column.
+    decimal, encoding, sheet : str, optional
+        As in :func:`read_table`.
+
+    Returns
+    -------
+    pandas.Series
+        Indexed by the ids that :func:`read_curves` gives. A missing outcome is NaN.
+    """
+    id, name = id or "id", outcome or "outcome"
+    table = read_table(path, id, names=[name], decimal=decimal, encoding=encoding, sheet=sheet)
+    with blaming(path):
+        labels = list(table.columns)
+        ids = require_label(labels, id, "id")
+        others = [label for label in labels if label != ids and not label.startswith("(column ")]
+        only = outcome is None and len(others) == 1
+        label = others[0] if only else require_label(others, name, "outcome")
+        column = Column(f"column {label!r}", table[label])
+        numbers = pd.Series(column.numbers(), name=label)
+        subjects = numbers.groupby(table[ids].array.codes)
+        column.check(
+            (numbers - subjects.transform("first")).abs() > 0,
+            "differs from this subject's earlier outcome; give each subject one",
+        )
+        return subjects.first().set_axis(table[ids].array.categories)
+
+
+def _from_wide(
+    table: pd.DataFrame, id: str | None, day_first: bool | None, decimal: str | None, declared: bool
+) -> Curves:
+    label = id_label(list(table.columns), id)
+    labels = [other for other in table.columns if other != label]
+    headers = _time_headers(labels)
+    times = pd.DataFrame({"header": headers.values()})
+    usual_mark = None if "," in "".join(headers) else "."
+    convert_numbers(times, ["header"], decimal, table.attrs["decimal"] or usual_mark)
+    header = Column("the header", times["header"], lambda n: f"time {n + 1}")
+    header = replace(header, cells=parse_file_times(header, day_first))
+    steps = np.diff(read_times(header)[0])
+    names_ids = label is not None and (id or _ID_NAME.fullmatch(label))
+    if not declared and not (names_ids and (np.all(steps > 0) or np.all(steps < 0))):
+        raise InputError(
+            f"the first row {list(table.columns[:4])} may be data or a wide table's header; add a "
+            f"header, name the ids with id=, or set layout='wide'"
+        )
+    unused = [other for other in labels if other not in headers]
+    if label is None and unused:
+        require_label(unused, "id", "id")
+    if numeric := [other for other in unused if table[other].dtype.kind in "fiu"]:
+        warnings.warn(f"left out the columns {numeric}, whose headers are no times", stacklevel=3)
+    if label is None:
+        ids = pd.RangeIndex(1, len(table) + 1).astype(str)
+    else:
+        ids = unique_ids(Column(f"column {label!r}", table[label]), len(table))
+    curves = Curves.from_wide(table[list(headers)], header.cells, ids)
+    return replace(curves, axes=replace(curves.axes, id=id or "id"))
+
+
+def _time_headers(labels: list[str]) -> dict[str, str]:
+    """The labels that are times, or else those like ``week1``, each with the text of its time."""
+    if timed := {label: label for label in labels if is_time(label)}:
+        return timed
+    matches = [match for label in labels if (match := _STEM_AND_TIME.fullmatch(label))]
+    if len({match[1].casefold() for match in matches}) != 1:
+        raise InputError(
+            f"the header {labels[:6]} gives no times; head the columns with numbers, dates, or one "
+            f"word and a number, such as week1"
+        )
+    return {match[0]: match[2] for match in matches}
+
+
+def parse_file_times(column: Column, day_first: bool | None) -> pd.Series:
+    """As ``parse_times``, and read numbers as dates if every one is a date like 20240131."""
+    cells = parse_times(column, day_first)
+    if cells.dtype.kind not in "fiu" or not cells.count():
+        return cells
+    low, high = cells.min(), cells.max()
+    if low >= _SERIAL_1990 and high < _SERIAL_2040:
+        warnings.warn(
+            f"{column.title}: the times look like a spreadsheet's serial dates, and are read as "
+            f"plain numbers; if they are dates, format them so",
+            stacklevel=3,
+        )
+    if low > 19e6 and high < 21e6:
+        parts = {"year": cells // 10_000, "month": cells // 100 % 100, "day": cells % 100}
+        dates = pd.to_datetime(parts, errors="coerce")
+        if dates.count() == cells.count() and not (cells % 1).any():
+            return dates
+    return cells

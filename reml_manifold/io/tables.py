@@ -1,0 +1,167 @@
+"""A file as a tidy data frame: ids as text, numbers as numbers, and only the rows of data."""
+
+import re
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from reml_manifold.data.columns import Column, fold
+from reml_manifold.errors import InputError
+from reml_manifold.io.formats import read_parquet, read_text, read_workbook
+from reml_manifold.io.header import id_label, is_time
+from reml_manifold.io.numerals import convert_numbers
+
+_NOTE = r"#\s|```|\*|.*:\s|(?:\S+\s+){4}"
+_TOTAL = re.compile(r"(grand |sub)?totals?\b|(sum|summe|gesamt|mean|average)\W*$", re.IGNORECASE)
+
+
+def read_table(
+    path: str | PathLike[str],
+    id: str | None = None,
+    *,
+    names: Collection[str] = (),
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Excel or Parquet table, past its titles, notes and empty rows.
+
+    Parameters
+    ----------
+    path : path
+        The file. Its content tells the format.
+    id : str, optional
+        The column of ids, read as text so that ``007`` differs from ``7``. The default is the
+        column ``id``, or the only one beside a wide table's times.
+    names : collection of str
+        Other columns that are needed. They help to find the header and the sheet. Where all are
+        present, the remaining columns are left as pandas reads them.
+    decimal : {".", ","}, optional
+        The decimal mark. It is needed only where no number in the file shows it.
+    encoding : str, optional
+        The encoding of a text file that is not UTF-8, UTF-16 or Windows-1252.
+    sheet : str, optional
+        The sheet, where a workbook has several tables.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by row number, as a spreadsheet counts. The ids are categorical.
+        ``attrs["decimal"]`` is the decimal mark of a text file, where it is known.
+
+    Raises
+    ------
+    ValueError
+        In one line, with the file's name, the cause and the remedy.
+    """
+    if decimal not in (None, ".", ","):
+        raise InputError(f"decimal must be '.' or ',', got {decimal!r}")
+    with blaming(path):
+        wanted = [id or "id", *names] if id or names else []
+        frame, mark = _load(Path(path).expanduser(), id, wanted, decimal, encoding, sheet)
+        repeated = frame.columns[frame.columns.duplicated()]
+        needed = [label for label in frame.columns if fold(label) in map(fold, names)]
+        if not names or len(needed) < len(names):
+            needed = list(frame.columns)
+        if clashes := [label for label in repeated if label in needed]:
+            raise InputError(f"the header has {clashes[0]!r} twice; rename or remove one")
+        frame = _drop_empty_rows(frame)
+        if frame.empty:
+            raise InputError("there are no rows of data below the header")
+        _refuse_overflow(frame)
+        ids = id_label(list(frame.columns), id)
+        convert_numbers(frame, [label for label in needed if label != ids], decimal, mark)
+        if ids is not None:
+            frame[ids] = _text_ids(Column(f"column {ids!r}", frame[ids]))
+        frame.attrs["decimal"] = mark
+        return frame
+
+
+@contextmanager
+def blaming(path: str | PathLike[str]) -> Iterator[None]:
+    """Turn what goes wrong with a file into one line that starts with its name."""
+    try:
+        yield
+    except ImportError:
+        raise InputError(
+            f"{path}: Excel and Parquet files need the extra 'files'; "
+            f"run pip install 'reml-manifold[files]'"
+        ) from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or " ".join(str(error).splitlines())
+        raise InputError(f"{path}: {cause}") from None
+
+
+def _load(
+    path: Path,
+    id: str | None,
+    wanted: list[str],
+    decimal: str | None,
+    encoding: str | None,
+    sheet: str | None,
+) -> tuple[pd.DataFrame, str | None]:
+    if path.is_dir():
+        return read_parquet(path), None
+    with path.open("rb") as file:
+        start = file.peek(8)
+        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return read_workbook(file.read(), wanted, sheet), None
+        if sheet is not None:
+            raise InputError(f"this is no workbook, so it has no sheet {sheet!r}; leave out sheet=")
+        if start.startswith(b"PAR1\x15"):
+            return read_parquet(path), None
+        return read_text(file.read(), id, wanted, decimal, encoding)
+
+
+def _drop_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """Drop rows with nothing in them, or nothing but a note in the first cell."""
+    lone = np.flatnonzero(frame.iloc[:, 1:].isna().all(axis=1))
+    if not len(lone):
+        return frame
+    first = Column("", frame.iloc[lone, 0]).text()
+    return frame.drop(index=first.index[first.str.match(_NOTE, na=True)])
+
+
+def _refuse_overflow(frame: pd.DataFrame) -> None:
+    """Numbers to the right of the header mean that cells have shifted."""
+    label = frame.columns[-1]
+    if label.startswith("(column "):
+        column = Column(label.strip("()"), frame[label])
+        column.check(
+            [is_time(cell) for cell in column.text().fillna("")],
+            "stands under no header; name the column, or quote cells that hold the separator",
+        )
+
+
+def _text_ids(column: Column) -> pd.Categorical:
+    """Spell each id one way, whichever format held it: 7, 7.0 and ' 7' all become '7'."""
+    codes, distinct = pd.factorize(column.cells)
+    text = pd.Series(distinct).astype(str)
+    if distinct.dtype.kind not in "iu" and not text.str.isdigit().all():
+        text = text.str.replace("\0", "").str.replace("\xa0", " ")
+        text = Column("", text).text().str.normalize("NFC")
+        merged, spellings = pd.factorize(text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True))
+        codes, text = np.append(merged, -1)[codes], pd.Series(spellings)
+        _warn_of_lookalikes(column.title, text)
+    column.check(codes < 0, "is empty or marks a missing value; give the row an id or remove it")
+    for code in {*codes[:1], *codes[-5:]}:
+        if _TOTAL.match(text[code]):
+            column.check(codes == code, "looks like a totals row; remove it, or rename the subject")
+    return pd.Categorical.from_codes(codes, text, validate=False)
+
+
+def _warn_of_lookalikes(title: str, ids: pd.Series) -> None:
+    """``Ann``, ``ANN`` and ``Ann.`` stay three subjects, but are more likely a slip."""
+    keys = ids.str.normalize("NFKC").str.lower().str.rstrip(".,;")
+    if (repeated := keys.duplicated()).any():
+        alike = ids[keys == keys[repeated].iloc[0]].tolist()
+        warnings.warn(
+            f"{title}: the ids {alike} count as different subjects; if they are one, spell it "
+            f"one way",
+            stacklevel=4,
+        )

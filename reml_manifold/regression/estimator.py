@@ -1,0 +1,245 @@
+"""The scikit-learn estimator: options in, a fitted model and its reports out."""
+
+from dataclasses import asdict
+from numbers import Integral
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from reml_manifold.arrays import Array
+from reml_manifold.data.curves import Curves, as_curves
+from reml_manifold.errors import InputError
+from reml_manifold.estimators.fpca import FunctionalPCA
+from reml_manifold.estimators.report import Summary
+from reml_manifold.inference import intervals
+from reml_manifold.regression.bases import Risk, risk_weights
+from reml_manifold.regression.fitting import (
+    MAX_DIMENSION,
+    Settings,
+    fit_route,
+    fit_slope,
+)
+from reml_manifold.regression.model import RegressionModel
+from reml_manifold.regression.outcomes import match_outcomes
+from reml_manifold.regression.scores import ScoreRoute
+from reml_manifold.regression.selection import Selection
+from reml_manifold.storage import files as storage
+
+MIN_CURVES = 5
+_TRAINING = ("n_curves", "n_left_out", "n_missing", "r_squared")
+
+
+class FunctionalRegression(RegressorMixin, BaseEstimator):
+    """Predict a number from a curve: Y = intercept + ∫ slope(t) X(t) dt + noise.
+
+    The slope is a projection on the first m functions of a basis. Its dimension m minimises the
+    penalised contrast of Comte and Johannes, with no cross-validation.
+
+    Parameters
+    ----------
+    basis : {"auto", "cosine", "fourier", "eigen"}
+        "eigen" takes the REML eigenfunctions. "auto" takes the cosines on the grid route, and
+        otherwise the eigenfunctions, outside whose span the slope is not identified.
+    risk : {"prediction", "slope", "derivative", "curvature"}, array or callable
+        What the choice of m aims at: the prediction error, or the L² error of the slope or of its
+        first or second derivative. Or weights ωⱼ on the squared errors of the coefficients, as an
+        array (whose length then bounds m) or as a function of j = 1, 2, …
+    rule : {"calibrated", "paper"}
+        "paper" keeps the threshold, the bound n^¼ and the constants of the proof. It depends on
+        the units of the curves, and at practical sample sizes nearly always gives m = 1.
+    shrinkage : "auto" or float
+        A ridge, as a share of the total variance of the coefficients; 0 gives plain projections.
+        "auto" chooses its strength and shape by REML, or takes 0 under the paper's rule.
+    dimension : int, optional
+        Fix m instead of choosing it.
+    route : {"auto", "grid", "fpca"}
+        "grid" integrates curves on a shared grid, and fills in their gaps. "fpca" takes
+        conditional expectations under a :class:`FunctionalPCA`. "auto" takes the grid where there
+        is one with few gaps, unless ``fpca`` is given or the basis is "eigen".
+    fpca : FunctionalPCA, optional
+        The settings of the "fpca" route. A copy is fitted.
+    domain : pair of times, optional
+        Where the slope is defined. The default is that of ``fpca``, or else of the curves.
+
+    Attributes
+    ----------
+    dimension_ : int
+        m.
+    intercept_ : float
+        The outcome expected of a curve that is zero everywhere.
+    noise_variance_ : float
+        The variance of the outcome given the whole curve.
+    basis_, route_ : str
+        What "auto" came to.
+    fpca_ : FunctionalPCA or None
+        The fit behind the "fpca" route, to at most 100,000 of the curves.
+    domain_ : tuple of float
+        The domain, on the numeric time axis.
+    axes_ : Axes
+        The user's column names and kind of time.
+    n_curves_, n_left_out_, n_missing_ : int
+        Subjects used; subjects without an outcome or without a measurement; missing cells.
+    r_squared_ : float
+        The share of the training outcomes' variance that the fit explains.
+    """
+
+    def __init__(
+        self,
+        basis: str = "auto",
+        risk: Risk = "prediction",
+        *,
+        rule: str = "calibrated",
+        shrinkage: str | float = "auto",
+        dimension: int | None = None,
+        route: str = "auto",
+        fpca: FunctionalPCA | None = None,
+        domain: Any = None,
+    ) -> None:
+        self.basis = basis
+        self.risk = risk
+        self.rule = rule
+        self.shrinkage = shrinkage
+        self.dimension = dimension
+        self.route = route
+        self.fpca = fpca
+        self.domain = domain
+
+    def fit(self, curves: Any, y: Any) -> "FunctionalRegression":
+        """Estimate the slope and choose its dimension.
+
+        Parameters
+        ----------
+        curves : Curves or DataFrame
+            The predictors.
+        y : Series or array
+            The outcomes: a Series indexed by id, or an array in the order of ``curves.ids``.
+        """
+        settings = Settings(**self.get_params(deep=False))
+        curves = as_curves(curves)
+        outcomes = match_outcomes(y, curves.ids)
+        rows = np.flatnonzero(~np.isnan(outcomes) & (curves.counts > 0))
+        if len(rows) < MIN_CURVES:
+            raise InputError(
+                f"too few curves: {len(rows)} of {len(curves)} have both a measurement and an "
+                f"outcome; give at least {MIN_CURVES}"
+            )
+        route, outcomes = fit_route(settings, curves, rows), outcomes[rows]
+        model, table = fit_slope(settings, route, curves, rows, outcomes)
+        fit, unseen, _ = model.predict(curves, rows)
+        residuals, spread = outcomes - fit, np.var(outcomes - outcomes[0])
+        self.n_curves_, self.n_left_out_ = len(rows), len(curves) - len(rows)
+        self.n_missing_ = int(curves.n_missing)
+        self.r_squared_ = float(1 - np.mean(residuals**2) / spread) if spread else 0.0
+        return self._adopt(model.with_variances(residuals, unseen), table)
+
+    def predict(self, curves: Any) -> Array:
+        """The expected outcome of each curve, in the order of ``curves.ids``.
+
+        The curves need not share the design of those fitted: they may have other times, gaps, or
+        no measurement at all.
+        """
+        curves = self._new_curves(curves)
+        return self.model_.predict(curves, np.arange(len(curves)))[0]
+
+    def predict_interval(self, curves: Any, level: float = 0.95) -> pd.DataFrame:
+        """Predictions with intervals for the outcomes: ``fit``, ``lower`` and ``upper``, by id.
+
+        An interval covers the outcome's noise, the error of the fit, and what is unseen of the
+        curve.
+        """
+        curves = self._new_curves(curves)
+        quantile = intervals.quantile(level, self.model_.residual_df)
+        fit, unseen, estimation = self.model_.predict(curves, np.arange(len(curves)))
+        half = quantile * np.sqrt(self.noise_variance_ + unseen + estimation)
+        columns = {"fit": fit, "lower": fit - half, "upper": fit + half}
+        return pd.DataFrame(columns, curves.ids.rename("id"))
+
+    def slope(self, t: Any, derivative: int = 0) -> Array:
+        """The slope, or a derivative of it, at the times ``t``: shape ``(len(t),)``.
+
+        Its unit is the outcome's, per unit of the curve and per unit of time.
+        """
+        check_is_fitted(self)
+        if not isinstance(derivative, Integral) or derivative < 0:
+            raise InputError(f"derivative must be a whole number from 0 up, got {derivative!r}")
+        return self.model_.slope(self.axes_.to_numbers(t), derivative)
+
+    def score(self, curves: Any, y: Any) -> float:
+        """R² over the curves that have an outcome, matched as in :meth:`fit`."""
+        curves = self._new_curves(curves)
+        outcomes = match_outcomes(y, curves.ids)
+        known = ~np.isnan(outcomes)
+        if not known.any():
+            raise InputError(f"y has no outcome for any of the {len(curves)} curves; give some")
+        return float(r2_score(outcomes[known], self.predict(curves)[known]))
+
+    @property
+    def selection_(self) -> pd.DataFrame:
+        """For each candidate dimension: its contrast, its penalty, and their sum, the criterion."""
+        check_is_fitted(self)
+        return self._selection.to_frame()
+
+    def summary(self) -> Summary:
+        """The fit in a few lines of text."""
+        check_is_fitted(self)
+        risk = self.risk if isinstance(self.risk, str) else "weighted"
+        chosen = f"of {len(self.selection_)}, by the {self.rule} rule for the {risk} risk"
+        lines = {
+            "Curves": f"{self.n_curves_:,} used, {self.n_left_out_:,} left out for lack of an "
+            f"outcome or a measurement, {self.n_missing_:,} missing cells",
+            "Coefficients": self.model_.route.describe(),
+            "Basis": self.basis_,
+            "Dimension": f"{self.dimension_} {chosen if self.dimension is None else 'as given'}",
+            "Intercept": f"{self.intercept_:.6g}",
+            "Noise SD": f"{np.sqrt(self.noise_variance_):.4g}",
+            "Training R^2": f"{self.r_squared_:.4f}",
+        }
+        body = (f"{title:<14}{text}" for title, text in lines.items())
+        return Summary("\n".join(["Functional linear regression", "", *body]))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fit as JSON, without any subject's data. :func:`load` reads it back."""
+        check_is_fitted(self)
+        storage.save("FunctionalRegression", self._state(), path)
+
+    def _adopt(self, model: RegressionModel, table: Selection) -> "FunctionalRegression":
+        route = model.route
+        self.model_, self.basis_, self.route_ = model, model.basis, route.name
+        self.dimension_, self.intercept_ = len(model.coefficients), model.intercept
+        self.noise_variance_ = model.noise_variance
+        self.fpca_ = route.fpca if isinstance(route, ScoreRoute) else None
+        self.domain_, self.axes_ = route.scaling.domain, route.scaling.axes
+        self._selection = table
+        return self
+
+    def _new_curves(self, curves: Any) -> Curves:
+        check_is_fitted(self)
+        return as_curves(curves, like=self.axes_)
+
+    def _state(self) -> dict[str, Any]:
+        options = self.get_params(deep=False)
+        if not isinstance(self.risk, str):
+            options["risk"] = risk_weights(self.risk, MAX_DIMENSION)
+        # These two are rebuilt from the fit: only whether they were given is kept.
+        options |= {name: options[name] is not None for name in ("fpca", "domain")}
+        return {
+            "options": options,
+            "model": self.model_.state(),
+            "selection": asdict(self._selection),
+            "training": {name: getattr(self, f"{name}_") for name in _TRAINING},
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> "FunctionalRegression":
+        table = Selection(**{k: np.array(v) for k, v in state["selection"].items()})
+        fit = cls(**state["options"])._adopt(RegressionModel.from_state(state["model"]), table)
+        fit.fpca = clone(fit.fpca_) if fit.fpca else None
+        fit.domain = tuple(fit.axes_.from_numbers(np.array(fit.domain_))) if fit.domain else None
+        for name in _TRAINING:
+            setattr(fit, f"{name}_", state["training"][name])
+        return fit

@@ -1,0 +1,131 @@
+"""A fitted regression: its predictions, their variances, and its saved form."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from reml_manifold.arrays import Array, Indices
+from reml_manifold.data.axes import Axes
+from reml_manifold.data.curves import Curves
+from reml_manifold.data.scaling import Scaling
+from reml_manifold.regression.bases import FIXED_BASES, Functions
+from reml_manifold.regression.batches import blocks
+from reml_manifold.regression.grid import GridRoute
+from reml_manifold.regression.scores import ScoreRoute
+
+Route = GridRoute | ScoreRoute
+ROUTES: dict[str, type[Route]] = {GridRoute.name: GridRoute, ScoreRoute.name: ScoreRoute}
+
+
+def basis_functions(basis: str, size: int, route: Route) -> Functions:
+    """The first ``size`` functions of the basis of that name."""
+    if basis == "eigen" and isinstance(route, ScoreRoute):
+        return lambda times, derivative: route.eigenfunctions(times, derivative)[:, :size]
+    return FIXED_BASES[basis](size)
+
+
+@dataclass(frozen=True)
+class RegressionModel:
+    """Y = mean_outcome + (c − centre)ᵀ coefficients + noise, for a curve's coefficients c.
+
+    Attributes
+    ----------
+    route : GridRoute or ScoreRoute
+        Gives each curve's features.
+    loadings : ndarray
+        Carries features to c, less the coefficients of the route's mean curve.
+    intercept : float
+        The outcome expected of a curve that is zero everywhere.
+    root : ndarray
+        Its product with its transpose is the covariance of ``coefficients``.
+    mean_variance : float
+        The variance of ``mean_outcome``.
+    noise_variance : float
+        The variance of Y given the whole curve.
+    residual_df : float
+        The degrees of freedom behind these variances.
+    """
+
+    route: Route
+    basis: str
+    loadings: Array
+    coefficients: Array
+    centre: Array
+    mean_outcome: float
+    intercept: float
+    root: Array
+    residual_df: float
+    mean_variance: float = 0.0
+    noise_variance: float = 0.0
+
+    def slope(self, times: Array, derivative: int) -> Array:
+        """The slope or a derivative at numeric times, in the user's units."""
+        scaling = self.route.scaling
+        functions = basis_functions(self.basis, len(self.coefficients), self.route)
+        values = functions(scaling.times(times), derivative) @ self.coefficients
+        return values / scaling.length ** (derivative + 1)
+
+    def predict(self, curves: Curves, rows: Indices) -> tuple[Array, Array, Array]:
+        """Predictions, the variance from what is unseen of each curve, and that from the fit."""
+        direction = self.loadings @ self.coefficients
+        fit, unseen, estimation = np.empty((3, len(rows)))
+        for part, block in blocks(curves, rows, self.route.width):
+            features, unseen[part] = self.route.features(block, direction)
+            centred = features @ self.loadings - self.centre
+            fit[part] = self.mean_outcome + centred @ self.coefficients
+            estimation[part] = self.mean_variance + np.square(centred @ self.root).sum(1)
+        return fit, unseen, estimation
+
+    def with_variances(self, residuals: Array, unseen: Array) -> "RegressionModel":
+        """Complete a model whose ``root`` still stands for a residual variance of one."""
+        n = len(residuals)
+        squares = residuals**2 * n / self.residual_df
+        return replace(
+            self,
+            root=self.root * np.sqrt(squares.mean()),
+            mean_variance=float(squares.mean() / n),
+            noise_variance=_noise_variance(squares, unseen),
+        )
+
+    def state(self) -> dict[str, Any]:
+        """The model as plain containers and arrays."""
+        scaling = self.route.scaling
+        return {
+            "route": self.route.name,
+            "curves": self.route.state(),
+            "domain": list(scaling.domain),
+            "axes": asdict(scaling.axes),
+            **{f.name: getattr(self, f.name) for f in fields(self)[1:]},
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "RegressionModel":
+        """Invert :meth:`state`, after a round trip through JSON."""
+        start, end = state["domain"]
+        scaling = Scaling((start, end), axes=Axes(**state["axes"]))
+        route = ROUTES[state["route"]].from_state(state["curves"], scaling)
+        stored = (state[field.name] for field in fields(cls)[1:])
+        values: list[Any] = [np.array(v, dtype=float) if isinstance(v, list) else v for v in stored]
+        return cls(route, *values)
+
+
+def _noise_variance(squares: Array, unseen: Array) -> float:
+    """The likeliest σ² where residual i has the variance σ² + unseenᵢ.
+
+    The residuals of incomplete curves already hold what is unseen of them. It is taken out here,
+    so that an interval can add the new curve's own. Where it swamps σ², the estimate is raised to
+    its standard error: intervals for well-measured curves would otherwise collapse.
+    """
+    total = squares.mean()
+    if not (total > 0 and unseen.any()):
+        return float(total)
+    squares, unseen = squares / total, unseen / total
+
+    def deviance(log_share: float) -> float:
+        variances = np.exp(log_share) + unseen
+        return float(np.mean(np.log(variances) + squares / variances))
+
+    share = np.exp(minimize_scalar(deviance, bounds=(-25, 2), method="bounded").x)
+    return float(total * max(share, np.sqrt(2 / np.sum((share + unseen) ** -2))))

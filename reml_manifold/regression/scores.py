@@ -1,0 +1,66 @@
+"""Sparse, noisy or irregular curves: coefficients as conditional expectations under a REML fit."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from reml_manifold.arrays import Array
+from reml_manifold.data.curves import Curves
+from reml_manifold.data.scaling import Scaling
+from reml_manifold.estimators.fpca import FunctionalPCA
+from reml_manifold.regression.bases import Functions, fine_rule
+
+
+@dataclass(frozen=True)
+class ScoreRoute:
+    """A curve's features are its expected scores under ``fpca``."""
+
+    name: ClassVar[str] = "fpca"
+
+    scaling: Scaling
+    fpca: FunctionalPCA
+
+    @property
+    def width(self) -> int:
+        """The cells of work space that one curve needs."""
+        return self.fpca.n_components_**2
+
+    @property
+    def resolution(self) -> int:
+        """How many fixed basis functions it takes to follow the eigenfunctions."""
+        return 2 * self.fpca.n_basis_
+
+    def eigenfunctions(self, times: Array, derivative: int = 0) -> Array:
+        """The eigenfunctions carried over to [0, 1], where they are orthonormal again."""
+        start, length = self.scaling.domain[0], self.scaling.length
+        values = self.fpca.model_.eigenfunctions(start + length * times, derivative)
+        return values * length ** (derivative + 0.5)
+
+    def integrals(self, functions: Functions) -> tuple[Array, Array]:
+        """The matrix from features to coefficients, and the coefficients of the mean curve."""
+        nodes, weights = fine_rule(self.resolution)
+        times = self.scaling.domain[0] + self.scaling.length * nodes
+        weighted = weights[:, None] * functions(nodes, 0)
+        model = self.fpca.model_
+        return model.eigenfunctions(times).T @ weighted, model.mean(times) @ weighted
+
+    def features(self, curves: Curves, direction: Array | None = None) -> tuple[Array, Array]:
+        """Each curve's expected features, and the variance of their product with ``direction``."""
+        scores, covariances = self.fpca.posterior(curves)
+        if direction is None:
+            return scores, np.zeros(len(curves))
+        return scores, covariances @ direction @ direction
+
+    def describe(self) -> str:
+        """How the curves became coefficients, in words."""
+        return f"conditional expectations under a REML fit of rank {self.fpca.n_components_}"
+
+    def state(self) -> dict[str, Any]:
+        """The route as plain containers and arrays, without its scaling."""
+        return self.fpca._state()
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], scaling: Scaling) -> "ScoreRoute":
+        """Invert :meth:`state`, after a round trip through JSON."""
+        return cls(scaling, FunctionalPCA._from_state(state))

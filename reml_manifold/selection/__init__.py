@@ -1,0 +1,1 @@
+"""The choice of a model: the search, its criteria, and its constants."""

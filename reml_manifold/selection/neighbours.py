@@ -1,0 +1,81 @@
+"""Starts for a model, from a fit of its neighbour; and the guard against local optima."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reml_manifold.arrays import Array
+from reml_manifold.fitting.fit import ROUGH, VERY_ROUGH, Fit, Fitter
+from reml_manifold.losses.objective import Evaluation
+from reml_manifold.losses.parameters import Parameters
+from reml_manifold.riemannian.closed_form import inverse_root
+
+_MOST_SWAPS = 4
+_SWAPS_TRIED = 3
+
+
+class Additions(NamedTuple):
+    """Columns to add to W, a row each and the best first, with the fall each promises in the loss.
+
+    The promise is exact on a grid, and an overestimate on irregular designs.
+    """
+
+    factor: Array
+    gains: Array
+
+
+def additions(evaluation: Evaluation) -> Additions:
+    """The directions in which the curves vary more than the model expects.
+
+    They are smooth, unless rough ones gain more than their freedom would give by chance.
+    """
+    objective, information = evaluation.objective, evaluation.full_information
+    n, size = objective.loss.n_curves, objective.loss.n_basis
+    precision = information.precision
+    precision = precision + 1e-10 * np.trace(precision) / size * np.eye(size)
+
+    def best(weight: float) -> Additions:
+        whiten = inverse_root(precision + weight / n * objective.roughness)
+        ratios, vectors = np.linalg.eigh(whiten.T @ information.surprise @ whiten)
+        excess = (ratios[::-1] - 1).clip(1e-3)
+        factor = (whiten @ vectors[:, ::-1] * np.sqrt(excess)).T
+        return Additions(factor, n / 2 * (excess - np.log1p(excess)) * (ratios[::-1] > 1))
+
+    rough = best(0.0)
+    if not objective.smoothing.covariance:
+        return rough
+    smooth = best(objective.smoothing.covariance)
+    return rough if rough.gains[0] > smooth.gains[0] + 4 * size else smooth
+
+
+def with_rank(parameters: Parameters, rank: int, extra: Additions | None = None) -> Parameters:
+    """Drop the weakest components, or add the most promising of ``extra``."""
+    factor = parameters.factor if extra is None else np.vstack([parameters.factor, extra.factor])
+    return parameters.with_factor(factor[:rank])
+
+
+def escape_local_optima(fit: Fit, fitter: Fitter) -> Fit:
+    """Swap a component for a new one, for as long as that lowers the objective.
+
+    A local optimum holds the wrong few of the directions in which the curves vary. So where
+    another direction could rival the weakest one held, fit both, then leave out each in turn.
+    """
+    objective, rank = fit.objective, fit.parameters.rank
+    n = objective.loss.n_curves
+    for _ in range(_MOST_SWAPS):
+        if rank == objective.loss.n_basis:
+            break
+        resolved = fit.evaluation.information.explained.min().clip(max=1 - 1e-12)
+        weakest = n / 2 * (resolved / (1 - resolved) + np.log1p(-resolved))
+        if (extra := additions(fit.evaluation)).gains[0] < max(0.2 * weakest, 0.1):
+            break
+        start = with_rank(fit.parameters, rank + 1, extra)
+        larger = fitter.solve(objective, start, VERY_ROUGH).parameters
+        starts = [larger.with_factor(np.delete(larger.factor, k, axis=0)) for k in range(rank + 1)]
+        starts = sorted(starts[-6:], key=lambda start: Evaluation(objective, start).value)
+        rivals = [fitter.solve(objective, start) for start in starts[:_SWAPS_TRIED]]
+        best = min(rivals, key=lambda rival: rival.result.cost)
+        if best.result.cost > fit.result.cost - 2 * ROUGH / n:
+            break
+        fit = best
+    return fit

@@ -1,0 +1,1 @@
+"""Saved models as documents: their schema, their older versions, and their files."""

@@ -1,0 +1,155 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import reml_manifold as rm
+from problems.measure import GRID, covariance_error
+from problems.truths import growth_curves, truth
+from reml_manifold.fitting.fit import Fitter
+from reml_manifold.losses.objective import Evaluation
+from reml_manifold.selection import criteria
+from reml_manifold.selection.neighbours import escape_local_optima
+from reml_manifold.selection.search import Search
+
+
+def solved(curves, *shape, start=None, **options):
+    problem = rm.sparse_problem(curves, *shape, **options)
+    start = start or problem.parameters(problem.initial_point())
+    return Fitter().solve(problem.objective, start, 1e-9)
+
+
+def test_leave_one_out_is_close_to_refitting_without_each_curve():
+    curves, options = rm.simulate(60, seed=2).curves, {"smoothing": 1e-4}
+    fit, exact = solved(curves, 3, 6, **options), 0
+    for i in range(60):
+        others = solved(curves[np.arange(60) != i], 3, 6, start=fit.parameters, **options)
+        exact += Evaluation(fit.objective, others.parameters).loss - others.evaluation.loss
+    optimism = exact - fit.evaluation.loss
+    # It errs on the side of caution where, as here, there are few curves for each parameter.
+    assert -0.05 < (criteria.leave_one_out(fit) - exact) / optimism < 0.3
+
+
+def test_degrees_of_freedom_run_from_all_parameters_to_the_quadratics():
+    curves = rm.simulate(100).curves
+    assert criteria.degrees_of_freedom(solved(curves, 2, 7)) == 7 + 6 + 7 + 1
+    stiff = solved(curves, 2, 7, smoothing=1e4)
+    assert criteria.degrees_of_freedom(stiff) == pytest.approx(3 + 2 + 3 + 1, abs=0.05)
+
+
+def test_the_guard_reaches_the_best_of_many_starts():
+    escaped = 0
+    for seed in range(6):
+        curves, rng = (
+            rm.simulate(120, truth("practical", seed), seed=seed).curves,
+            np.random.default_rng(0),
+        )
+        first = solved(curves, 2, 10)
+        starts = (first.parameters.with_factor(rng.normal(0, 0.3, (2, 10))) for _ in range(5))
+        fits = [solved(curves, 2, 10, start=start) for start in starts]
+        best, worst = (pick(fits, key=lambda fit: fit.result.cost) for pick in (min, max))
+        escaped += worst.result.cost > best.result.cost + 1e-3
+        assert escape_local_optima(worst, Fitter()).result.cost < best.result.cost + 1e-3
+    assert escaped
+
+
+@pytest.mark.parametrize("criterion", ["cv", "bic"])
+@pytest.mark.parametrize(
+    ("name", "n", "shape"), [("easy", 200, (3, 5)), ("practical", 400, (5, 10))]
+)
+def test_finds_the_true_model(name, n, shape, criterion):
+    process = truth(name, 4)
+    model = rm.FunctionalPCA(criterion=criterion).fit(rm.simulate(n, process, seed=4).curves)
+    assert (model.n_components_, model.n_basis_) == shape
+    assert list(model.selection_.query("chosen").index) == [model.selection_["score"].idxmin()]
+    assert covariance_error(model.covariance(GRID, GRID), process.covariance(GRID, GRID)) < 0.25
+
+
+def test_any_one_setting_can_be_fixed(sparse_sample):
+    curves = sparse_sample.curves
+    assert set(rm.FunctionalPCA(n_components=2).fit(curves).selection_["n_components"]) == {2}
+    assert set(rm.FunctionalPCA(n_basis=9).fit(curves).selection_["n_basis"]) == {9}
+    model = rm.FunctionalPCA(smoothing=(1e-5, 1e-3)).fit(curves)
+    assert (model.smoothing_, model.n_components_) == ((1e-5, 1e-3), 3)
+    assert rm.FunctionalPCA(noise_variance=0.2).fit(curves).noise_variance_ == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize(("share", "rank"), [(0.3, 1), (0.75, 2), (0.99, 3)])
+def test_a_share_of_the_variance_sets_the_rank(sparse_sample, share, rank):
+    assert rm.FunctionalPCA(share).fit(sparse_sample.curves).n_components_ == rank
+
+
+def test_learnt_smoothing_beats_none_in_a_large_basis():
+    train, test = rm.simulate(80, seed=1).curves, rm.simulate(1000, seed=2).curves
+    smooth, raw = (rm.FunctionalPCA(3, 16, smoothing=s).fit(train).score(test) for s in ("auto", 0))
+    assert smooth > raw + 0.03
+
+
+def test_a_failed_candidate_is_recorded_and_the_search_goes_on(sparse_sample, monkeypatch):
+    solve = Search._solve
+
+    def failing(self, size, *arguments):
+        if size == 10:
+            raise np.linalg.LinAlgError("singular")
+        return solve(self, size, *arguments)
+
+    monkeypatch.setattr(Search, "_solve", failing)
+    model = rm.FunctionalPCA().fit(sparse_sample.curves)
+    assert "failed: singular" in set(model.selection_["status"])
+    assert model.n_components_ == 3
+
+
+def test_the_basis_grows_for_peaked_curves():
+    assert (
+        rm.FunctionalPCA().fit(rm.simulate(60, truth("peaked"), n_points=100).curves).n_basis_ >= 25
+    )
+
+
+@pytest.mark.parametrize("n_times", [2, 3, 4])
+def test_the_basis_shrinks_to_few_distinct_times(n_times):
+    curves = rm.simulate(200, truth("easy"), n_points=n_times, grid=True).curves
+    model = rm.FunctionalPCA().fit(curves)
+    assert model.converged_
+    assert model.n_basis_ <= n_times
+    matrix = curves.values.reshape(200, -1)
+    np.testing.assert_allclose(model.mean(curves.grid), matrix.mean(axis=0), atol=0.3)
+
+
+def test_curves_do_not_swing_between_visits_on_a_grid():
+    rng, times = np.random.default_rng(0), np.arange(25.0)
+    size = np.where(times < 4, 0.01, 1)
+    matrix = size * (rng.normal(size=(700, 1)) + 0.7 * rng.normal(size=(700, 25)))
+    model = rm.FunctionalPCA().fit(rm.Curves.from_wide(matrix, times))
+    between = model.grid(500)
+    assert np.diag(model.covariance(between, between)).max() < 1.5 * matrix.var(axis=0).max()
+
+
+def test_small_growth_samples_get_a_safe_model():
+    test, excess = growth_curves(400, 99), []
+    for seed in range(4):
+        train = growth_curves(30, seed)
+        small = max(rm.FunctionalPCA(rank, 6).fit(train).score(test) for rank in (2, 3))
+        excess.append(small - rm.FunctionalPCA().fit(train).score(test))
+    assert np.mean(excess) < 0.05
+
+
+def test_pure_noise_gets_one_small_component():
+    frame = rm.simulate(200).curves.to_frame()
+    model = rm.FunctionalPCA().fit(
+        frame.assign(value=np.random.default_rng(0).normal(size=len(frame)))
+    )
+    assert model.n_components_ == 1
+    assert 0 <= model.eigenvalues_[0] < 0.05
+    assert model.noise_variance_ == pytest.approx(1, abs=0.1)
+
+
+def test_one_long_curve_does_not_steer_the_search(sparse_sample):
+    long = rm.simulate(1, n_points=20_000, seed=5).curves.to_frame().assign(id=-1)
+    model = rm.FunctionalPCA().fit(pd.concat([sparse_sample.curves.to_frame(), long]))
+    assert model.n_components_ == 3
+    assert model.noise_variance_ == pytest.approx(0.0625, rel=0.03)
+    assert len(model.selection_) < 20
+
+
+def test_a_basis_far_larger_than_the_data_need_gives_the_same_smooth_fit(sparse_sample):
+    large, usual = (rm.FunctionalPCA(3, size).fit(sparse_sample.curves) for size in (120, 20))
+    assert covariance_error(large.covariance(GRID, GRID), usual.covariance(GRID, GRID)) < 0.01
