@@ -76,9 +76,13 @@ class Axes:
         dates = pd.DatetimeIndex(np.rint(seconds * 1e3).astype("datetime64[ms]")).as_unit("us")
         return dates.tz_localize("UTC").tz_convert(self.time_zone) if self.time_zone else dates
 
+    def is_same_kind(self, new: "Axes") -> bool:
+        """Whether the times of ``new`` count on the same scale as these."""
+        return new._kind_in_words == self._kind_in_words
+
     def check_same_kind(self, new: "Axes") -> None:
-        """Raise ValueError unless the times of ``new`` count on the same scale as these."""
-        if new._kind_in_words != self._kind_in_words:
+        """Refuse times that count on another scale."""
+        if not self.is_same_kind(new):
             raise InputError(
                 f"the times given are {new._kind_in_words}, but {self.time!r} holds "
                 f"{self._kind_in_words}; give {self._kind_in_words}"

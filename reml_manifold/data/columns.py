@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reml_manifold.arrays import Array
-from reml_manifold.errors import InputError
+from reml_manifold.arrays import Array, Indices
+from reml_manifold.errors import InputError, Option
 
 _WORDS = ("NA", "N/A", "N.A.", "#N/A", "<NA>", "NaN", "NaT", "Null", "None", "Missing")
 MISSING = frozenset(
@@ -23,17 +23,26 @@ class Column:
 
     Attributes
     ----------
-    title : str
-        What the user calls the cells, such as ``"column 'day'"``.
+    title : str or Option
+        What the user calls the cells, such as ``"column 'day'"``, or the option that gave them.
     cells : pandas.Series
         The data, never changed.
     place : callable, optional
         Describes a position. The default gives the row's label.
+    label : optional
+        The column's label, where the cells come from a table.
     """
 
-    title: str
+    title: str | Option
     cells: pd.Series
     place: Callable[[int], str] | None = None
+    label: Any = None
+
+    @classmethod
+    def named(cls, label: Any, cells: Any) -> "Column":
+        """Wrap the cells that stand under ``label`` in a table."""
+        title = f"column {show(label)}"
+        return cls(title, as_series(cells, title), label=label)
 
     @classmethod
     def from_frame(cls, frame: Any, name: Any, role: str) -> "Column":
@@ -42,10 +51,10 @@ class Column:
         if isinstance(frame, pd.DataFrame) and match_label(labels, name) is None:
             level = match_label(frame.index.names, name)
             if level is not None:
-                return cls(f"index {level!r}", pd.Series(frame.index.get_level_values(level)))
+                cells = pd.Series(frame.index.get_level_values(level))
+                return cls(f"index {level!r}", cells, label=level)
         label = require_label(labels, name, role)
-        title = f"column {label!r}"
-        return cls(title, as_series(frame[label], title))
+        return cls.named(label, frame[label])
 
     @classmethod
     def from_parts(cls, title: str, parts: Sequence[Any], ids: pd.Index) -> "Column":
@@ -66,14 +75,17 @@ class Column:
 
         return cls(title, cells, place)
 
-    def check(self, bad: Any, complaint: str) -> None:
-        """Raise a ValueError that names the first cell where ``bad`` holds, if there is one."""
+    def check(self, bad: Any, *complaint: str | Option) -> None:
+        """Raise an InputError that names the first cell where ``bad`` holds, if there is one."""
         if np.any(bad):
             first = int(np.argmax(bad))
-            place = self.place(first) if self.place else f"row {show(self.cells.index[first])}"
+            row = None if self.place else self.cells.index[first : first + 1].tolist()[0]
+            place = self.place(first) if self.place else f"row {show(row)}"
             cell = self.cells.iloc[first]
             subject = "the cell" if pd.isna(cell) is True else show(cell)
-            raise InputError(f"{self.title}, {place}: {subject} {complaint}")
+            raise InputError(
+                self.title, f", {place}: {subject} ", *complaint, column=self.label, row=row
+            )
 
     def text(self) -> pd.Series:
         """The cells as stripped text, with NaN for every spelling of a missing value."""
@@ -92,8 +104,21 @@ class Column:
         self.check(np.isinf(numbers), "is not finite; correct it or leave it empty")
         return numbers
 
+    def one_for_each(self, owners: Indices, noun: str) -> Array:
+        """The number on which each subject's rows agree, or NaN where all are blank.
 
-def as_series(data: Any, title: str) -> pd.Series:
+        ``owners`` numbers each row's subject, from zero and without gaps.
+        """
+        numbers = self.numbers()
+        first = pd.Series(numbers).groupby(owners).first().to_numpy(copy=True)
+        self.check(
+            np.abs(numbers - first[owners]) > 0,
+            f"differs from this subject's earlier {noun}; give each subject one",
+        )
+        return first
+
+
+def as_series(data: Any, title: str | Option) -> pd.Series:
     """Wrap a list, an array, a masked array, or a column of pandas or Polars."""
     if isinstance(data, pd.Series):
         return data
@@ -104,7 +129,7 @@ def as_series(data: Any, title: str) -> pd.Series:
     ):
         data = data.to_numpy()
     if getattr(data, "ndim", 1) != 1:
-        raise InputError(f"{title} must have one dimension, got the shape {data.shape}")
+        raise InputError(title, f" must have one dimension, got the shape {data.shape}")
     return pd.Series(data, copy=False, dtype=None if len(data) else float)
 
 
@@ -133,7 +158,9 @@ def match_label(labels: Iterable[Any], name: Any) -> Any:
     close = [label for label in labels if fold(label) == fold(name)]
     matches = [label for label in close if label == name] or close
     if len(matches) > 1:
-        raise InputError(f"the columns {matches} all match {name!r}; rename all but one")
+        raise InputError(
+            f"the columns {matches} all match {name!r}; rename all but one", column=name
+        )
     return matches[0] if matches else None
 
 
@@ -142,7 +169,11 @@ def require_label(labels: Sequence[Any], name: Any, role: str) -> Any:
     label = match_label(labels, name)
     if label is None:
         listed = ", ".join(map(show, labels[:12])) + (", …" if len(labels) > 12 else "")
-        raise InputError(f"no column {name!r} among [{listed}]; name the right one with {role}=")
+        raise InputError(
+            f"no column {name!r} among [{listed}]; name the right one with ",
+            Option(role, ""),
+            column=name,
+        )
     return label
 
 

@@ -10,10 +10,12 @@ import pandas as pd
 
 from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.axes import Axes
-from reml_manifold.data.columns import Column, column_labels, match_label
+from reml_manifold.data.columns import Column
 from reml_manifold.data.dates import read_times
-from reml_manifold.data.ids import group_rows, unique_ids
+from reml_manifold.data.ids import unique_ids
+from reml_manifold.data.long import Groups, names_like, split_long
 from reml_manifold.data.ragged import gather, share_grid, to_offsets, to_positions
+from reml_manifold.data.roles import named_extras
 from reml_manifold.data.wide import split_wide
 from reml_manifold.errors import InputError
 
@@ -64,7 +66,12 @@ class Curves:
 
     @classmethod
     def from_long(
-        cls, frame: Any, id: str = "id", time: str = "time", value: str = "value"
+        cls,
+        frame: Any,
+        id: str = "id",
+        time: str = "time",
+        value: str = "value",
+        **extras: str | None,
     ) -> "Curves":
         """Take a table with one row for each measurement, in any order.
 
@@ -74,25 +81,19 @@ class Curves:
             Rows without a time or a value are left out and counted.
         id, time, value : str
             The columns' names, in any case. Times are numbers, dates or durations.
+        standard_error : str, optional
+            The column of each measurement's known error, in the values' units. A fit adds it to
+            the noise that it estimates.
+        weight : str, optional
+            The column of each subject's survey weight. One of a subject's rows is enough.
 
         Raises
         ------
-        ValueError
+        InputError
             Naming the column and the first row that cannot be read.
         """
-        names = {"id": id, "time": time, "value": value}
-        columns = [Column.from_frame(frame, name, role) for role, name in names.items()]
-        if len({column.title for column in columns}) < 3:
-            raise InputError(f"id=, time= and value= must name different columns, got {names}")
-        if len({len(column.cells) for column in columns}) > 1:
-            lengths = ", ".join(f"{len(column.cells)} in {column.title}" for column in columns)
-            raise InputError(f"the columns must have the same number of rows, got {lengths}")
-        ids, offsets, order = group_rows(columns[0])
-        times, kind, zone = read_times(columns[1])
-        values = columns[2].numbers()
-        times, values = (a.copy() if order is None else a.take(order) for a in (times, values))
-        axes = Axes(str(id), str(time), str(value), kind, zone)
-        return cls._from_groups(ids, offsets, times, values, axes)
+        names = {"id": id, "time": time, "value": value} | named_extras(extras)
+        return cls._from_groups(split_long(frame, names))
 
     @classmethod
     def from_lists(cls, times: Sequence[Any], values: Sequence[Any], ids: Any = None) -> "Curves":
@@ -126,9 +127,10 @@ class Curves:
             "has times and values of different lengths; give a time for each value",
         )
         numbers, kind, zone = read_times(Column.from_parts("times", times, ids))
-        measured = Column.from_parts("values", values, ids).numbers()
+        cells = Column.from_parts("values", values, ids)
+        measured = {"time": numbers.copy(), "value": cells.numbers().copy()}
         axes = Axes(time_kind=kind, time_zone=zone)
-        return cls._from_groups(ids, to_offsets(counts), numbers.copy(), measured.copy(), axes)
+        return cls._from_groups(Groups(ids, to_offsets(counts), measured, axes))
 
     @classmethod
     def from_wide(cls, matrix: Any, times: Any = None, ids: Any = None) -> "Curves":
@@ -161,18 +163,21 @@ class Curves:
         return cls._assemble(ids, to_offsets(counts), stored, matrix[seen], axes, m - counts)
 
     @classmethod
-    def _from_groups(
-        cls, ids: pd.Index, offsets: Indices, times: Array, values: Array, axes: Axes
-    ) -> "Curves":
+    def _from_groups(cls, groups: Groups) -> "Curves":
         """Leave out missing measurements, and store shared times once."""
-        absent, missing = np.isnan(times) | np.isnan(values), None
+        ids, offsets, columns, axes, weights = groups
+        absent, missing = np.isnan(columns["time"]) | np.isnan(columns["value"]), None
         if absent.any():
             dropped = np.searchsorted(np.flatnonzero(absent), offsets)
             offsets, missing = offsets - dropped, np.diff(dropped)
-            times, values = times[~absent], values[~absent]
-        if len(ids) > 1 and len(values) and np.all(np.diff(offsets) == offsets[1]):
-            times, values = share_grid(times.reshape(len(ids), -1), values.reshape(len(ids), -1))
-        return cls._assemble(ids, offsets, times, values, axes, missing)
+            columns = {role: column[~absent] for role, column in columns.items()}
+        times = columns.pop("time")
+        if len(ids) > 1 and len(times) and np.all(np.diff(offsets) == offsets[1]):
+            times, order = share_grid(times.reshape(len(ids), -1))
+            if order is not None:
+                columns = {role: column.take(order) for role, column in columns.items()}
+        curves = cls._assemble(ids, offsets, times, columns.pop("value"), axes, missing)
+        return replace(curves, columns=columns, weights=weights)
 
     @classmethod
     def _assemble(
@@ -251,11 +256,14 @@ class Curves:
         return self.stored_times if self.grid is None else np.tile(self.grid, len(self))
 
     def to_frame(self) -> pd.DataFrame:
-        """Return the long table, with the columns ``id``, ``time`` and ``value``."""
+        """Return the long table: ``id``, ``time``, ``value``, and any further column by its role.
+
+        To read ``standard_error`` or ``weight`` back, name it in :meth:`from_long`.
+        """
         times = self.axes.from_numbers(self.times)
-        return pd.DataFrame(
-            {"id": self.ids.repeat(self.counts), "time": times, "value": self.values}
-        )
+        table = {"id": self.ids.repeat(self.counts), "time": times, "value": self.values}
+        weights = {} if self.weights is None else {"weight": self.weights.repeat(self.counts)}
+        return pd.DataFrame(table | self.columns | weights)
 
 
 def as_curves(data: Any, like: Axes | None = None) -> Curves:
@@ -264,23 +272,25 @@ def as_curves(data: Any, like: Axes | None = None) -> Curves:
     Parameters
     ----------
     data : Curves, data frame, dict of columns, or scikit-fda's FDataGrid or FDataIrregular
-        A table has the columns ``id``, ``time`` and ``value``.
+        A table has the columns ``id``, ``time`` and ``value``. No other is read, whatever its
+        name.
     like : Axes, optional
-        A fitted model's axes. A table may then use their column names, and times of another
-        kind raise ValueError.
+        A fitted model's axes. A table may then use their column names, and gives the standard
+        errors and weights that they name, where it has them. Times of another kind are refused.
     """
     if isinstance(data, Curves):
         curves = data
     elif hasattr(data, "dim_codomain"):
         curves = _from_scikit_fda(data)
     else:
-        labels, axes = column_labels(data), like or Axes()
-        names = {"id": axes.id, "time": axes.time, "value": axes.value}
-        known = {role: name for role, name in names.items() if match_label(labels, name)}
-        curves = Curves.from_long(data, **known)
-    if like is not None and len(curves.values):
+        curves = Curves.from_long(data, **names_like(data, like or Axes()))
+    if like is None or like.is_same_kind(curves.axes):
+        return curves
+    if len(curves.values):
         like.check_same_kind(curves.axes)
-    return curves
+    # An empty column of text shows no kind. Filled, it would give the model's, in UTC if zoned.
+    axes = replace(curves.axes, time_kind=like.time_kind, time_zone=like.time_zone and "UTC")
+    return replace(curves, axes=axes)
 
 
 def _from_scikit_fda(data: Any) -> Curves:

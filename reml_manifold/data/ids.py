@@ -50,6 +50,14 @@ def group_rows(column: Column) -> tuple[pd.Index, Indices, Indices | None]:
     return ids, offsets, order
 
 
+def row_owners(offsets: Indices, order: Indices | None) -> Indices:
+    """The position of each row's subject, for rows as they stood before :func:`group_rows`."""
+    owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    if order is not None:
+        owners[order] = owners.copy()
+    return owners
+
+
 def _keys(column: Column) -> Indices:
     """An integer for each row, equal where the ids are. Integer ids need no hashing."""
     cells = column.cells

@@ -22,16 +22,20 @@ def to_offsets(counts: Any) -> Indices:
     return np.append(0, np.cumsum(counts, dtype=np.intp))
 
 
-def share_grid(times: Array, values: Array) -> tuple[Array, Array]:
-    """Flatten a row for each curve, keeping one row of times if all hold the same ones."""
+def share_grid(times: Array) -> tuple[Array, Indices | None]:
+    """Flatten a row of times for each curve, keeping one row if all hold the same ones.
+
+    Also return the order that puts the measurements on that grid, unless they stand so already.
+    """
     grid = np.sort(times[0])
     if np.array_equal(grid, np.sort(times[-1])):
         if np.all(times == grid):
-            return grid, values.ravel()
+            return grid, None
         order = np.argsort(times, axis=1, kind="stable")
-        if np.all(np.take_along_axis(times, order, axis=1) == grid):
-            return grid, np.take_along_axis(values, order, axis=1).ravel()
-    return times.ravel(), values.ravel()
+        order += len(grid) * np.arange(len(times))[:, None]
+        if np.all(times.take(order) == grid):
+            return grid, order.ravel()
+    return times.ravel(), None
 
 
 def to_positions(key: Any, n: int) -> Indices:

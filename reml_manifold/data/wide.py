@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from reml_manifold.arrays import Array
-from reml_manifold.data.columns import Column, as_series, column_labels, match_label, show
+from reml_manifold.data.columns import Column, as_series, column_labels, match_label
 from reml_manifold.data.ids import unique_ids
 from reml_manifold.errors import InputError
 
@@ -52,5 +52,5 @@ def _values(frame: pd.DataFrame) -> Array:
             return matrix
     matrix = np.empty(frame.shape)
     for position, (label, cells) in enumerate(frame.items()):
-        matrix[:, position] = Column(f"column {show(label)}", cells).numbers()
+        matrix[:, position] = Column.named(label, cells).numbers()
     return matrix

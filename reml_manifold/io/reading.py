@@ -13,7 +13,9 @@ from reml_manifold.data.columns import Column, match_label, require_label
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.dates import parse_times, read_times
 from reml_manifold.data.ids import unique_ids
-from reml_manifold.errors import InputError
+from reml_manifold.data.long import check_distinct, of_subjects
+from reml_manifold.data.roles import OF_MEASUREMENT, named_extras
+from reml_manifold.errors import InputError, Option
 from reml_manifold.io.header import id_label, is_time
 from reml_manifold.io.numerals import convert_numbers
 from reml_manifold.io.tables import blaming, read_table
@@ -37,6 +39,7 @@ def read_curves(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    **extras: str | None,
 ) -> Curves:
     """Read curves from a CSV, TSV, Excel or Parquet file. Their ids are text.
 
@@ -54,28 +57,33 @@ def read_curves(
         Whether 01/02/2024 is in February. It is needed only where no date in the file shows it.
     decimal, encoding, sheet : str, optional
         As in :func:`read_table`.
+    standard_error, weight : str, optional
+        Further columns, as in :meth:`Curves.from_long`. A wide table can hold only the weights.
 
     Raises
     ------
-    ValueError
+    InputError
         In one line, with the file's name, the cause and the remedy.
     """
     if layout not in (None, "long", "wide"):
-        raise InputError(f"layout must be 'long' or 'wide', got {layout!r}")
-    if layout == "wide" and (time or value):
-        raise InputError("a wide table has no time or value column; leave out time= and value=")
-    names = [] if layout == "wide" else [time or "time", value or "value"]
-    table = read_table(path, id, names=names, decimal=decimal, encoding=encoding, sheet=sheet)
+        raise InputError(Option("layout"), f" must be 'long' or 'wide', got {layout!r}")
+    named = {"time": time, "value": value} | named_extras(extras)
+    long_only = [role for role in ("time", "value", *OF_MEASUREMENT) if named.get(role)]
+    if layout == "wide" and long_only:
+        raise InputError("a wide table has no such column; leave out ", Option(long_only[0], ""))
+    names = {role: name or role for role, name in named.items()}
+    needed = [] if layout == "wide" else list(names.values())
+    table = read_table(path, id, names=needed, decimal=decimal, encoding=encoding, sheet=sheet)
     labels = list(table.columns)
     with blaming(path):
-        may_be_wide = not (layout or time or value or match_label(labels, "time"))
+        may_be_wide = not (layout or long_only or match_label(labels, "time"))
         if layout == "wide" or (may_be_wide and sum(map(is_time, labels)) > 1):
-            return _from_wide(table, id, day_first, decimal, declared=layout == "wide")
-        id, time, value = id or "id", *names
-        require_label(labels, id, "id")
-        label = require_label(labels, time, "time")
-        table[label] = parse_file_times(Column(f"column {label!r}", table[label]), day_first)
-        return Curves.from_long(table, id, time, value)
+            weight = names.get("weight")
+            return _from_wide(table, id, weight, day_first, decimal, declared=layout == "wide")
+        require_label(labels, id or "id", "id")
+        times = Column.from_frame(table, names["time"], "time")
+        table[times.label] = parse_file_times(times, day_first)
+        return Curves.from_long(table, id or "id", **names)
 
 
 def read_outcomes(
@@ -113,20 +121,25 @@ def read_outcomes(
         others = [label for label in labels if label != ids and not label.startswith("(column ")]
         only = outcome is None and len(others) == 1
         label = others[0] if only else require_label(others, name, "outcome")
-        column = Column(f"column {label!r}", table[label])
-        numbers = pd.Series(column.numbers(), name=label)
-        subjects = numbers.groupby(table[ids].array.codes)
-        column.check(
-            (numbers - subjects.transform("first")).abs() > 0,
-            "differs from this subject's earlier outcome; give each subject one",
-        )
-        return subjects.first().set_axis(table[ids].array.categories)
+        subjects = table[ids].array
+        numbers = Column.named(label, table[label]).one_for_each(subjects.codes, "outcome")
+        return pd.Series(numbers, subjects.categories, name=label)
 
 
 def _from_wide(
-    table: pd.DataFrame, id: str | None, day_first: bool | None, decimal: str | None, declared: bool
+    table: pd.DataFrame,
+    id: str | None,
+    weight: str | None,
+    day_first: bool | None,
+    decimal: str | None,
+    declared: bool,
 ) -> Curves:
-    label = id_label(list(table.columns), id)
+    label, weights = id_label(list(table.columns), id), None
+    if weight is not None:
+        column = Column.from_frame(table, weight, "weight")
+        check_distinct({"id": label, "weight": column.label})
+        weights = of_subjects(column, "weight", np.arange(len(table)))
+        table = table.drop(columns=column.label)
     labels = [other for other in table.columns if other != label]
     headers = _time_headers(labels)
     times = pd.DataFrame({"header": headers.values()})
@@ -139,7 +152,10 @@ def _from_wide(
     if not declared and not (names_ids and (np.all(steps > 0) or np.all(steps < 0))):
         raise InputError(
             f"the first row {list(table.columns[:4])} may be data or a wide table's header; add a "
-            f"header, name the ids with id=, or set layout='wide'"
+            f"header, name the ids with ",
+            Option("id", ""),
+            ", or set ",
+            Option("layout", "'wide'"),
         )
     unused = [other for other in labels if other not in headers]
     if label is None and unused:
@@ -149,9 +165,9 @@ def _from_wide(
     if label is None:
         ids = pd.RangeIndex(1, len(table) + 1).astype(str)
     else:
-        ids = unique_ids(Column(f"column {label!r}", table[label]), len(table))
+        ids = unique_ids(Column.named(label, table[label]), len(table))
     curves = Curves.from_wide(table[list(headers)], header.cells, ids)
-    return replace(curves, axes=replace(curves.axes, id=id or "id"))
+    return replace(curves, axes=replace(curves.axes, id=id or "id", weight=weight), weights=weights)
 
 
 def _time_headers(labels: list[str]) -> dict[str, str]:

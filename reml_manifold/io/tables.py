@@ -147,7 +147,7 @@ def _text_ids(column: Column) -> pd.Categorical:
         text = Column("", text).text().str.normalize("NFC")
         merged, spellings = pd.factorize(text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True))
         codes, text = np.append(merged, -1)[codes], pd.Series(spellings)
-        _warn_of_lookalikes(column.title, text)
+        _warn_of_lookalikes(str(column.title), text)
     column.check(codes < 0, "is empty or marks a missing value; give the row an id or remove it")
     for code in {*codes[:1], *codes[-5:]}:
         if _TOTAL.match(text[code]):
