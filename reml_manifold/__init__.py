@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # Editors and type checkers cannot follow the lazy loading be
     from reml_manifold.estimators.spiked import SpikedPCA as SpikedPCA
     from reml_manifold.io.reading import read_curves as read_curves
     from reml_manifold.io.reading import read_outcomes as read_outcomes
+    from reml_manifold.loading import load as load
     from reml_manifold.optimizers.base import Result as Result
     from reml_manifold.optimizers.newton import Newton as Newton
     from reml_manifold.optimizers.score_newton import ScoreNewton as ScoreNewton
@@ -40,7 +41,6 @@ if TYPE_CHECKING:  # Editors and type checkers cannot follow the lazy loading be
     from reml_manifold.riemannian.theory import inverse_expected_hessian as inverse_expected_hessian
     from reml_manifold.riemannian.theory import kl_divergence as kl_divergence
     from reml_manifold.riemannian.theory import one_step_estimator as one_step_estimator
-    from reml_manifold.storage.files import load as load
 
 _MODULES = {
     "InputError": "errors",
@@ -74,7 +74,7 @@ _MODULES = {
     "compare": "bench.comparison",
     "FunctionalPCA": "estimators.fpca",
     "SpikedPCA": "estimators.spiked",
-    "load": "storage.files",
+    "load": "loading",
 }
 
 __all__ = list(_MODULES)

@@ -16,7 +16,7 @@ from reml_manifold.data.partitions import map_subjects
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.errors import InputError
 from reml_manifold.estimators.fpca import FunctionalPCA
-from reml_manifold.storage.files import load
+from reml_manifold.loading import load
 
 
 def run(arguments: Namespace, out: Path | None) -> str:

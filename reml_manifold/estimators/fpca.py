@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any, Literal
@@ -22,6 +22,7 @@ from reml_manifold.data.partitions import Partitions, is_dask_frame, map_subject
 from reml_manifold.data.simulation import Seed
 from reml_manifold.errors import InputError
 from reml_manifold.estimators.report import Report, Summary, summarise
+from reml_manifold.estimators.saving import fpca_document
 from reml_manifold.fitting.fit import Fitter
 from reml_manifold.fitting.settings import Settings
 from reml_manifold.fitting.stages import make_stages
@@ -29,7 +30,7 @@ from reml_manifold.inference import frames, intervals, subjects
 from reml_manifold.inference.model import Model, with_fixed_signs
 from reml_manifold.inference.uncertainty import estimate_uncertainty
 from reml_manifold.selection.procedure import fit_stages, one_blas_thread
-from reml_manifold.storage import files as storage
+from reml_manifold.storage import files
 
 _SECONDS_BEFORE_PROGRESS = 3
 
@@ -269,7 +270,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON for :func:`load`. It holds no subject's id or measurements."""
-        storage.save("FunctionalPCA", self._state(), path)
+        files.write("FunctionalPCA", fpca_document(self), path)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The columns of :meth:`transform`."""
@@ -297,26 +298,6 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         self.smoothing_ = report.smoothing[0], report.smoothing[1]
         self.log_likelihood_ = report.log_likelihood
         self.converged_, self.selection_ = report.converged, pd.DataFrame(candidates)
-
-    def _state(self) -> dict[str, Any]:
-        model, options = self._model, self.get_params()
-        options["domain"] = None if self.domain is None else model.domain
-        rows = self.selection_.to_dict("records")
-        return {
-            "options": options,
-            "model": model.state(),
-            "report": asdict(self._report),
-            "selection": [{k: storage.to_cell(v) for k, v in row.items()} for row in rows],
-        }
-
-    @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> "FunctionalPCA":
-        model, fitted = Model.from_state(state["model"]), cls(**state["options"])
-        if fitted.domain is not None:
-            fitted.domain = tuple(model.scaling.axes.from_numbers(np.array(model.domain)).tolist())
-        rows = [{k: storage.from_cell(v) for k, v in row.items()} for row in state["selection"]]
-        fitted._adopt(model, Report(**state["report"]), rows)
-        return fitted
 
 
 def _table_of(table: Callable[[Model, Curves], Any], model: Model, data: Any) -> pd.DataFrame:

@@ -1,14 +1,12 @@
 """A fitted model in the user's units. Its times are numbers, whatever kind the user's are."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from reml_manifold.arrays import Array
-from reml_manifold.bases import Basis, make_basis
-from reml_manifold.data.axes import Axes
+from reml_manifold.bases import Basis
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.inference.uncertainty import Uncertainty
 from reml_manifold.losses.parameters import Parameters
@@ -58,33 +56,6 @@ class Model:
         """The eigenfunctions, orthonormal over the domain, or a derivative of them."""
         return (
             self.design(times, derivative) @ self.frame / self.scaling.length ** (derivative + 0.5)
-        )
-
-    def state(self) -> dict[str, Any]:
-        """Everything, as plain containers and arrays."""
-        return {
-            "basis": self.basis.name,
-            "scaling": asdict(self.scaling),
-            "parameters": self.parameters._asdict(),
-            "uncertainty": asdict(self.uncertainty),
-            "n_curves": self.n_curves,
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Model":
-        """The inverse of :meth:`state`, after a round trip through JSON."""
-        scaling, saved = state["scaling"], state["parameters"]
-        parameters = Parameters(**saved | {"rows": np.array(saved["rows"], dtype=float)})
-        domain, axes = tuple(scaling["domain"]), Axes(**scaling["axes"])
-        arrays: dict[str, Any] = {
-            k: np.array(v, float)[()] for k, v in state["uncertainty"].items()
-        }
-        return cls(
-            make_basis(state["basis"], parameters.rows.shape[1]),
-            Scaling(domain, scaling["centre"], scaling["spread"], axes),
-            parameters,
-            Uncertainty(**arrays),
-            state["n_curves"],
         )
 
 

@@ -1,37 +1,28 @@
 """The scikit-learn estimator: options in, a fitted model and its reports out."""
 
-from dataclasses import asdict
 from numbers import Integral
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves, as_curves
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 from reml_manifold.estimators.fpca import FunctionalPCA
-from reml_manifold.estimators.report import Summary
+from reml_manifold.estimators.summary import Summary, lay_out
 from reml_manifold.inference import intervals
-from reml_manifold.regression.bases import Risk, risk_weights
-from reml_manifold.regression.fitting import (
-    MAX_DIMENSION,
-    Settings,
-    fit_route,
-    fit_slope,
-)
-from reml_manifold.regression.model import RegressionModel
+from reml_manifold.regression.options import Settings
 from reml_manifold.regression.outcomes import match_outcomes
+from reml_manifold.regression.risks import Risk
+from reml_manifold.regression.saving import regression_document
 from reml_manifold.regression.scores import ScoreRoute
-from reml_manifold.regression.selection import Selection
-from reml_manifold.storage import files as storage
-
-MIN_CURVES = 5
-_TRAINING = ("n_curves", "n_left_out", "n_missing", "r_squared")
+from reml_manifold.regression.training import Trained, train
+from reml_manifold.storage import files
 
 
 class FunctionalRegression(RegressorMixin, BaseEstimator):
@@ -121,21 +112,7 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         """
         settings = Settings(**self.get_params(deep=False))
         curves = as_curves(curves)
-        outcomes = match_outcomes(y, curves.ids)
-        rows = np.flatnonzero(~np.isnan(outcomes) & (curves.counts > 0))
-        if len(rows) < MIN_CURVES:
-            raise InputError(
-                f"too few curves: {len(rows)} of {len(curves)} have both a measurement and an "
-                f"outcome; give at least {MIN_CURVES}"
-            )
-        route, outcomes = fit_route(settings, curves, rows), outcomes[rows]
-        model, table = fit_slope(settings, route, curves, rows, outcomes)
-        fit, unseen, _ = model.predict(curves, rows)
-        residuals, spread = outcomes - fit, np.var(outcomes - outcomes[0])
-        self.n_curves_, self.n_left_out_ = len(rows), len(curves) - len(rows)
-        self.n_missing_ = int(curves.n_missing)
-        self.r_squared_ = float(1 - np.mean(residuals**2) / spread) if spread else 0.0
-        return self._adopt(model.with_variances(residuals, unseen), table)
+        return self._adopt(train(settings, curves, match_outcomes(y, curves.ids)))
 
     def predict(self, curves: Any) -> Array:
         """The expected outcome of each curve, in the order of ``curves.ids``.
@@ -166,7 +143,9 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         if not isinstance(derivative, Integral) or derivative < 0:
-            raise InputError(f"derivative must be a whole number from 0 up, got {derivative!r}")
+            raise InputError(
+                Option("derivative"), f" must be a whole number from 0 up, got {derivative!r}"
+            )
         return self.model_.slope(self.axes_.to_numbers(t), derivative)
 
     def score(self, curves: Any, y: Any) -> float:
@@ -182,64 +161,45 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
     def selection_(self) -> pd.DataFrame:
         """For each candidate dimension: its contrast, its penalty, and their sum, the criterion."""
         check_is_fitted(self)
-        return self._selection.to_frame()
+        return self._trained.selection.to_frame()
 
     def summary(self) -> Summary:
         """The fit in a few lines of text."""
         check_is_fitted(self)
-        risk = self.risk if isinstance(self.risk, str) else "weighted"
-        chosen = f"of {len(self.selection_)}, by the {self.rule} rule for the {risk} risk"
-        lines = {
+        settings = self._trained.settings
+        risk = settings.risk if isinstance(settings.risk, str) else "weighted"
+        chosen = f"of {len(self.selection_)}, by the {settings.rule} rule for the {risk} risk"
+        facts = {
             "Curves": f"{self.n_curves_:,} used, {self.n_left_out_:,} left out for lack of an "
             f"outcome or a measurement, {self.n_missing_:,} missing cells",
             "Coefficients": self.model_.route.describe(),
             "Basis": self.basis_,
-            "Dimension": f"{self.dimension_} {chosen if self.dimension is None else 'as given'}",
+            "Dimension": f"{self.dimension_} {'as given' if settings.dimension else chosen}",
             "Intercept": f"{self.intercept_:.6g}",
             "Noise SD": f"{np.sqrt(self.noise_variance_):.4g}",
             "Training R^2": f"{self.r_squared_:.4f}",
         }
-        body = (f"{title:<14}{text}" for title, text in lines.items())
-        return Summary("\n".join(["Functional linear regression", "", *body]))
+        return lay_out("Functional linear regression", facts)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit as JSON, without any subject's data. :func:`load` reads it back."""
         check_is_fitted(self)
-        storage.save("FunctionalRegression", self._state(), path)
+        files.write("FunctionalRegression", regression_document(self._trained), path)
 
-    def _adopt(self, model: RegressionModel, table: Selection) -> "FunctionalRegression":
-        route = model.route
+    @classmethod
+    def _of(cls, trained: Trained) -> "FunctionalRegression":
+        return cls(**vars(trained.settings))._adopt(trained)
+
+    def _adopt(self, trained: Trained) -> "FunctionalRegression":
+        self._trained, model, route = trained, trained.model, trained.model.route
         self.model_, self.basis_, self.route_ = model, model.basis, route.name
         self.dimension_, self.intercept_ = len(model.coefficients), model.intercept
         self.noise_variance_ = model.noise_variance
         self.fpca_ = route.fpca if isinstance(route, ScoreRoute) else None
         self.domain_, self.axes_ = route.scaling.domain, route.scaling.axes
-        self._selection = table
+        self.n_curves_, self.n_left_out_, self.n_missing_, self.r_squared_ = trained.report
         return self
 
     def _new_curves(self, curves: Any) -> Curves:
         check_is_fitted(self)
         return as_curves(curves, like=self.axes_)
-
-    def _state(self) -> dict[str, Any]:
-        options = self.get_params(deep=False)
-        if not isinstance(self.risk, str):
-            options["risk"] = risk_weights(self.risk, MAX_DIMENSION)
-        # These two are rebuilt from the fit: only whether they were given is kept.
-        options |= {name: options[name] is not None for name in ("fpca", "domain")}
-        return {
-            "options": options,
-            "model": self.model_.state(),
-            "selection": asdict(self._selection),
-            "training": {name: getattr(self, f"{name}_") for name in _TRAINING},
-        }
-
-    @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> "FunctionalRegression":
-        table = Selection(**{k: np.array(v) for k, v in state["selection"].items()})
-        fit = cls(**state["options"])._adopt(RegressionModel.from_state(state["model"]), table)
-        fit.fpca = clone(fit.fpca_) if fit.fpca else None
-        fit.domain = tuple(fit.axes_.from_numbers(np.array(fit.domain_))) if fit.domain else None
-        for name in _TRAINING:
-            setattr(fit, f"{name}_", state["training"][name])
-        return fit

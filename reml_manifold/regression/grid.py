@@ -11,9 +11,9 @@ from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.errors import InputError
-from reml_manifold.regression.bases import Functions
 from reml_manifold.regression.batches import split
 from reml_manifold.regression.factors import Covariance, Factors, summarise
+from reml_manifold.regression.risks import Functions
 
 _FILL_ROUNDS = 8
 # Times this close, as a share of the domain, are one time.
@@ -90,8 +90,8 @@ class GridRoute:
     def integrals(self, functions: Functions) -> tuple[Array, Array]:
         """The matrix from features to coefficients, and the coefficients of the mean curve."""
         edges = np.concatenate([[0], (self.grid[1:] + self.grid[:-1]) / 2, [1]])
-        loadings = np.diff(edges)[:, None] * functions(self.grid, 0)
-        return loadings, self.mean @ loadings
+        integrals = np.diff(edges)[:, None] * functions(self.grid, 0)
+        return integrals, self.mean @ integrals
 
     def features(self, curves: Curves, direction: Array | None = None) -> tuple[Array, Array]:
         """Each curve's expected features, and the variance of their product with ``direction``."""
@@ -126,21 +126,6 @@ class GridRoute:
     def describe(self) -> str:
         """How the curves became coefficients, in words."""
         return f"integrals over a shared grid of {len(self.grid):,} times"
-
-    def state(self) -> dict[str, Any]:
-        """The route as plain containers and arrays, without its scaling."""
-        return {
-            "grid": self.grid,
-            "mean": self.mean,
-            "factors": self.factors.loadings,
-            "noise_variance": self.factors.noise_variance,
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any], scaling: Scaling) -> "GridRoute":
-        """Invert :meth:`state`, after a round trip through JSON."""
-        grid, mean, loadings = (np.array(state[key], float) for key in ("grid", "mean", "factors"))
-        return cls(scaling, grid, mean, Factors(loadings, float(state["noise_variance"])))
 
     def _sum_over_points(self, curves: Curves, rows: Indices, count: int) -> tuple[Array, Array]:
         """LᵀL and Lᵀ(x − mean) for curves of ``count`` points, with L the loadings there."""

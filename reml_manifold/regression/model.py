@@ -1,29 +1,26 @@
-"""A fitted regression: its predictions, their variances, and its saved form."""
+"""A fitted regression: its slope, its predictions and their variances."""
 
-from dataclasses import asdict, dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from reml_manifold.arrays import Array, Indices
-from reml_manifold.data.axes import Axes
+from reml_manifold.bases import make_basis
 from reml_manifold.data.curves import Curves
-from reml_manifold.data.scaling import Scaling
-from reml_manifold.regression.bases import FIXED_BASES, Functions
 from reml_manifold.regression.batches import blocks
 from reml_manifold.regression.grid import GridRoute
+from reml_manifold.regression.risks import Functions
 from reml_manifold.regression.scores import ScoreRoute
 
 Route = GridRoute | ScoreRoute
-ROUTES: dict[str, type[Route]] = {GridRoute.name: GridRoute, ScoreRoute.name: ScoreRoute}
 
 
 def basis_functions(basis: str, size: int, route: Route) -> Functions:
     """The first ``size`` functions of the basis of that name."""
     if basis == "eigen" and isinstance(route, ScoreRoute):
         return lambda times, derivative: route.eigenfunctions(times, derivative)[:, :size]
-    return FIXED_BASES[basis](size)
+    return make_basis(basis, size)
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class RegressionModel:
     ----------
     route : GridRoute or ScoreRoute
         Gives each curve's features.
-    loadings : ndarray
+    integrals : ndarray
         Carries features to c, less the coefficients of the route's mean curve.
     intercept : float
         The outcome expected of a curve that is zero everywhere.
@@ -50,7 +47,7 @@ class RegressionModel:
 
     route: Route
     basis: str
-    loadings: Array
+    integrals: Array
     coefficients: Array
     centre: Array
     mean_outcome: float
@@ -69,11 +66,11 @@ class RegressionModel:
 
     def predict(self, curves: Curves, rows: Indices) -> tuple[Array, Array, Array]:
         """Predictions, the variance from what is unseen of each curve, and that from the fit."""
-        direction = self.loadings @ self.coefficients
+        direction = self.integrals @ self.coefficients
         fit, unseen, estimation = np.empty((3, len(rows)))
         for part, block in blocks(curves, rows, self.route.width):
             features, unseen[part] = self.route.features(block, direction)
-            centred = features @ self.loadings - self.centre
+            centred = features @ self.integrals - self.centre
             fit[part] = self.mean_outcome + centred @ self.coefficients
             estimation[part] = self.mean_variance + np.square(centred @ self.root).sum(1)
         return fit, unseen, estimation
@@ -88,27 +85,6 @@ class RegressionModel:
             mean_variance=float(squares.mean() / n),
             noise_variance=_noise_variance(squares, unseen),
         )
-
-    def state(self) -> dict[str, Any]:
-        """The model as plain containers and arrays."""
-        scaling = self.route.scaling
-        return {
-            "route": self.route.name,
-            "curves": self.route.state(),
-            "domain": list(scaling.domain),
-            "axes": asdict(scaling.axes),
-            **{f.name: getattr(self, f.name) for f in fields(self)[1:]},
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "RegressionModel":
-        """Invert :meth:`state`, after a round trip through JSON."""
-        start, end = state["domain"]
-        scaling = Scaling((start, end), axes=Axes(**state["axes"]))
-        route = ROUTES[state["route"]].from_state(state["curves"], scaling)
-        stored = (state[field.name] for field in fields(cls)[1:])
-        values: list[Any] = [np.array(v, dtype=float) if isinstance(v, list) else v for v in stored]
-        return cls(route, *values)
 
 
 def _noise_variance(squares: Array, unseen: Array) -> float:

@@ -1,7 +1,7 @@
 """Sparse, noisy or irregular curves: coefficients as conditional expectations under a REML fit."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.estimators.fpca import FunctionalPCA
-from reml_manifold.regression.bases import Functions, fine_rule
+from reml_manifold.regression.risks import Functions, fine_rule
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,3 @@ class ScoreRoute:
     def describe(self) -> str:
         """How the curves became coefficients, in words."""
         return f"conditional expectations under a REML fit of rank {self.fpca.n_components_}"
-
-    def state(self) -> dict[str, Any]:
-        """The route as plain containers and arrays, without its scaling."""
-        return self.fpca._state()
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any], scaling: Scaling) -> "ScoreRoute":
-        """Invert :meth:`state`, after a round trip through JSON."""
-        return cls(scaling, FunctionalPCA._from_state(state))

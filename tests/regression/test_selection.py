@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import reml_manifold as rm
-from reml_manifold.regression import projection, selection
+from reml_manifold.regression import dimension, projection
 from reml_manifold.regression.projection import Moments, Projections
 
 quick = settings(derandomize=True, max_examples=15, deadline=None)
@@ -60,7 +60,7 @@ def test_damping_maximises_the_restricted_likelihood(seed, power, size):
 def test_calibrated_contrast(seed, prediction, tuned):
     projections = Projections.solve(draw(seed)[2], None if tuned else 0)
     metric = projections.damped if prediction else np.diag(np.arange(1.0, 7) ** 2)
-    chosen = selection.calibrated_rule(projections, None if prediction else metric, tuned)
+    chosen = dimension.calibrated_rule(projections, None if prediction else metric, tuned)
     betas = [projections.coefficients(m) for m in range(1, 7)]
     assert_allclose(chosen.contrast, contrasts(betas, metric, chosen.penalty), atol=1e-10)
     assert np.all(np.diff(chosen.penalty) >= 0)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import reml_manifold as rm
 from problems.slopes.intervals import THREE, Design
-from reml_manifold.regression import batches, fitting
+from reml_manifold.regression import batches, training
 
 TIMES = np.linspace(0, 1, 401)
 
@@ -58,7 +58,7 @@ def test_blocks_do_not_change_predictions(sparse, sparse_fit, monkeypatch):
 
 
 def test_the_reml_fit_may_see_only_some_of_the_curves(sparse, sparse_fit, monkeypatch):
-    monkeypatch.setattr(fitting, "_FPCA_SAMPLE", (250, 10**6))
+    monkeypatch.setattr(training, "_FPCA_SAMPLE", (250, 10**6))
     fit = rm.FunctionalRegression().fit(sparse.curves, sparse.y)
     assert (fit.fpca_.model_.n_curves, fit.n_curves_) == (250, 500)
     assert fit.r_squared_ == pytest.approx(sparse_fit.r_squared_, abs=0.01)

@@ -62,7 +62,7 @@ def test_version_1_opens():
     [
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace('"n_curves": 150', '"n_curves": 151'), "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "newer"),
         (lambda text: "[1, 2]", "not a model"),
         (lambda text: "", "damaged"),
     ],

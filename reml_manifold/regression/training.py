@@ -1,9 +1,7 @@
 """From curves and outcomes to a model: the route, the candidates, and the chosen projection."""
 
-from dataclasses import dataclass
 from math import isqrt
-from numbers import Integral, Real
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -11,63 +9,56 @@ from sklearn.base import clone
 from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 from reml_manifold.estimators.fpca import FunctionalPCA
-from reml_manifold.regression import bases, selection
+from reml_manifold.regression import dimension, risks
 from reml_manifold.regression.batches import blocks, representatives
 from reml_manifold.regression.grid import GridRoute, shared_grid
-from reml_manifold.regression.model import (
-    ROUTES,
-    RegressionModel,
-    Route,
-    basis_functions,
-)
+from reml_manifold.regression.model import RegressionModel, Route, basis_functions
+from reml_manifold.regression.options import Settings
 from reml_manifold.regression.projection import Moments, Projections
 from reml_manifold.regression.scores import ScoreRoute
 
+MIN_CURVES = 5
 MAX_DIMENSION = 200
 # The most curves, and measurements, from which each route learns. The regression uses them all.
 _GRID_SAMPLE = (2000, 10**6)
 _FPCA_SAMPLE = (100_000, 10**7)
-_CHOICES = {
-    "basis": ("auto", *bases.FIXED_BASES, "eigen"),
-    "rule": ("calibrated", "paper"),
-    "route": ("auto", *ROUTES),
-}
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The options of ``FunctionalRegression``, checked."""
+class Report(NamedTuple):
+    """Subjects used and left out, missing cells, and the share of the variance explained."""
 
-    basis: str
-    risk: bases.Risk
-    rule: str
-    shrinkage: str | float
-    dimension: int | None
-    route: str
-    fpca: FunctionalPCA | None
-    domain: Any
+    n_curves: int
+    n_left_out: int
+    n_missing: int
+    r_squared: float
 
-    def __post_init__(self) -> None:
-        choices = _CHOICES | ({"risk": bases.RISKS} if isinstance(self.risk, str) else {})
-        for name, allowed in choices.items():
-            if (value := getattr(self, name)) not in allowed:
-                raise InputError(f"{name} must be one of {list(allowed)}, got {value!r}")
-        shrinkage, dimension = self.shrinkage, self.dimension
-        if shrinkage != "auto" and not (isinstance(shrinkage, Real) and 0 <= shrinkage < np.inf):
-            raise InputError(f"shrinkage must be 'auto' or a number from 0 up, got {shrinkage!r}")
-        if dimension is not None and not (isinstance(dimension, Integral) and dimension >= 1):
-            raise InputError(f"dimension must be None or a whole number from 1, got {dimension!r}")
-        if self.fpca is not None and not isinstance(self.fpca, FunctionalPCA):
-            raise InputError(f"fpca must be None or a FunctionalPCA, got {self.fpca!r}")
-        if self.route == "grid" and self.needs_fpca:
-            raise InputError("route='grid' uses neither fpca= nor basis='eigen'; set route='fpca'")
 
-    @property
-    def needs_fpca(self) -> bool:
-        """Whether the options ask for a REML fit, whatever the design."""
-        return self.route == "fpca" or self.basis == "eigen" or self.fpca is not None
+class Trained(NamedTuple):
+    """All that a fit leaves behind."""
+
+    settings: Settings
+    model: RegressionModel
+    selection: dimension.Selection
+    report: Report
+
+
+def train(settings: Settings, curves: Curves, outcomes: Array) -> Trained:
+    """Fit to the curves that have a measurement and an outcome other than NaN."""
+    rows = np.flatnonzero(~np.isnan(outcomes) & (curves.counts > 0))
+    if len(rows) < MIN_CURVES:
+        raise InputError(
+            f"too few curves: {len(rows)} of {len(curves)} have both a measurement and an "
+            f"outcome; give at least {MIN_CURVES}"
+        )
+    route, outcomes = fit_route(settings, curves, rows), outcomes[rows]
+    model, table = fit_slope(settings, route, curves, rows, outcomes)
+    fit, unseen, _ = model.predict(curves, rows)
+    residuals, spread = outcomes - fit, np.var(outcomes - outcomes[0])
+    r_squared = float(1 - np.mean(residuals**2) / spread) if spread else 0.0
+    report = Report(len(rows), len(curves) - len(rows), int(curves.n_missing), r_squared)
+    return Trained(settings, model.with_variances(residuals, unseen), table, report)
 
 
 def fit_route(settings: Settings, curves: Curves, rows: Indices) -> Route:
@@ -81,7 +72,11 @@ def fit_route(settings: Settings, curves: Curves, rows: Indices) -> Route:
         if grid is not None:
             return GridRoute.fit(sample, scaling, grid)
         if settings.route == "grid":
-            raise InputError("route='grid' needs times that the curves share; set route='fpca'")
+            raise InputError(
+                Option("route", "'grid'"),
+                " needs times that the curves share; set ",
+                Option("route", "'fpca'"),
+            )
     fpca = FunctionalPCA() if settings.fpca is None else clone(settings.fpca)
     if domain is not None:
         fpca.set_params(domain=domain)
@@ -91,38 +86,38 @@ def fit_route(settings: Settings, curves: Curves, rows: Indices) -> Route:
 
 def fit_slope(
     settings: Settings, route: Route, curves: Curves, rows: Indices, outcomes: Array
-) -> tuple[RegressionModel, selection.Selection]:
+) -> tuple[RegressionModel, dimension.Selection]:
     """Regress ``outcomes`` on the curves in ``rows``. The model's variances are still to come."""
     default = "cosine" if isinstance(route, GridRoute) else "eigen"
     basis = default if settings.basis == "auto" else settings.basis
     size = _count_candidates(settings, route, basis, len(rows))
     functions = basis_functions(basis, size, route)
-    loadings, mean_curve = route.integrals(functions)
+    integrals, mean_curve = route.integrals(functions)
     level = float(outcomes[0] + np.mean(outcomes - outcomes[0]))
     moments = Moments.accumulate(
-        np.column_stack([route.features(block)[0] @ loadings, outcomes[part] - level])
+        np.column_stack([route.features(block)[0] @ integrals, outcomes[part] - level])
         for part, block in blocks(curves, rows, max(route.width, size))
     )
     if not np.trace(moments.gram) > 0:
         raise InputError(f"the curves do not differ in the first {size} functions of the basis")
 
     paper = settings.rule == "paper"
-    metric = bases.risk_metric(settings.risk, functions, size)
+    metric = risks.risk_metric(settings.risk, functions, size)
     tuned = settings.shrinkage == "auto" and not paper
     shrinkage = 0.0 if settings.shrinkage == "auto" else float(settings.shrinkage)
     projections = Projections.solve(moments, None if tuned else shrinkage)
     if paper:
-        table = selection.paper_rule(projections, metric)
+        table = dimension.paper_rule(projections, metric)
     else:
-        table = selection.calibrated_rule(projections, metric, tuned)
+        table = dimension.calibrated_rule(projections, metric, tuned)
     m = settings.dimension or table.dimension
-    kept = selection.passes_threshold(projections)[m - 1] if paper else 1.0
+    kept = dimension.passes_threshold(projections)[m - 1] if paper else 1.0
 
     coefficients = kept * projections.coefficients(m)
     model = RegressionModel(
         route,
         basis,
-        loadings[:, :m],
+        integrals[:, :m],
         coefficients,
         centre=moments.mean[:m],
         mean_outcome=level,
@@ -140,8 +135,11 @@ def _count_candidates(settings: Settings, route: Route, basis: str, n: int) -> i
         size = route.fpca.n_components_
     size = min(size, 3 * (n - 1) // 4, MAX_DIMENSION)
     if not isinstance(settings.risk, str):
-        size = len(bases.risk_weights(settings.risk, size))
+        size = len(risks.risk_weights(settings.risk, size))
     least = settings.dimension or 1
     if least > size:
-        raise InputError(f"dimension={least} is more than these data support; give at most {size}")
+        raise InputError(
+            Option("dimension", str(least)),
+            f" is more than these data support; give at most {size}",
+        )
     return min(size, max(isqrt(isqrt(n)), least)) if settings.rule == "paper" else size

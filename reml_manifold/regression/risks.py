@@ -1,4 +1,4 @@
-"""The functions in which the slope is expanded, and the norms that measure its error."""
+"""The norms that measure the error of a slope, on its coefficients in a basis."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reml_manifold.arrays import Array
-from reml_manifold.bases import Basis, FourierBasis, gauss_rule
-from reml_manifold.bases.waves import CosineBasis
-from reml_manifold.errors import InputError
+from reml_manifold.bases import gauss_rule
+from reml_manifold.errors import InputError, Option
 
 # Takes times in [0, 1] and the order of a derivative, and gives a column for each function.
 Functions = Callable[[Array, int], Array]
@@ -17,9 +16,6 @@ Risk = str | ArrayLike | Callable[[Array], ArrayLike]
 
 _DERIVATIVES = {"slope": 0, "derivative": 1, "curvature": 2}
 RISKS = ("prediction", *_DERIVATIVES)
-
-
-FIXED_BASES: dict[str, type[Basis]] = {basis.name: basis for basis in (CosineBasis, FourierBasis)}
 
 
 def fine_rule(size: int) -> tuple[Array, Array]:
@@ -51,7 +47,8 @@ def risk_weights(risk: Any, size: int) -> Array:
     usable = weights.ndim == 1 and weights.size and weights.dtype.kind in "fiu"
     if not usable or not np.all((weights[:size] > 0) & np.isfinite(weights[:size])):
         raise InputError(
-            f"risk must be one of {list(RISKS)}, or a positive, finite weight for each basis "
-            f"function; got {np.array2string(weights, threshold=6)}"
+            Option("risk"),
+            f" must be one of {list(RISKS)}, or a positive, finite weight for each basis "
+            f"function; got {np.array2string(weights, threshold=6)}",
         )
     return weights[:size].astype(float)

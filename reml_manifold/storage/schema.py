@@ -1,0 +1,183 @@
+"""Every field of a saved model, in today's format. The manual says what each means."""
+
+from reml_manifold.storage.fields import (
+    COUNT,
+    FLAG,
+    INTEGER,
+    NUMBER,
+    POSITIVE,
+    TEXT,
+    Document,
+    ListOf,
+    Part,
+    Sizes,
+    array,
+)
+
+VERSION = 2
+
+SIZED_BASIS = Part("SizedBasis", {"kind": ("bspline", "fourier", "cosine"), "size": COUNT})
+KNOTTED_BASIS = Part("KnottedBasis", {"kind": "bspline", "knots": ListOf(NUMBER)})
+BASIS = (SIZED_BASIS, KNOTTED_BASIS)
+
+AXES = Part(
+    "Axes",
+    {
+        "id": TEXT,
+        "time": TEXT,
+        "value": TEXT,
+        "time_kind": ("number", "date", "duration"),
+        "time_zone": (TEXT, None),
+        "standard_error": (TEXT, None),
+        "weight": (TEXT, None),
+    },
+)
+
+
+def _basis_size(basis: Document) -> int:
+    return basis["size"] if "size" in basis else len(basis["knots"]) + 4
+
+
+def _model_rules(model: Document, sizes: Sizes) -> dict[str, bool]:
+    terms, observation = model["mean"]["terms"], model["observation"]
+    is_estimated = observation["settings"]["given_variance"] is None
+    return {
+        "there is a component": sizes["r"] > 0,
+        "M is the basis's size": sizes.get("M") == _basis_size(model["components"]["basis"]),
+        "P is the terms' total size": sizes["P"] == sum(_basis_size(t["basis"]) for t in terms),
+        "each component and the noise have a variance": sizes["r+1"] == sizes["r"] + 1,
+        "the noise is either given or estimated": len(observation["coefficients"]) == is_estimated,
+    }
+
+
+MODEL = Part(
+    "Model",
+    {
+        "centre": NUMBER,
+        "spread": POSITIVE,
+        "n_curves": COUNT,
+        "optimism": NUMBER,
+        "leftover": {"estimate": NUMBER, "error": NUMBER},
+        "components": {
+            "basis": BASIS,
+            "factor": array("r", "M"),
+            "factor_covariance": array("r", "M", "M"),
+            "eigenfunction_covariance": array("r", "M", "M"),
+        },
+        "mean": {
+            "terms": ListOf({"name": TEXT, "basis": BASIS}),
+            "coefficients": array("P"),
+            "covariance": array("P", "P"),
+        },
+        "observation": {
+            "family": "gaussian",
+            "settings": {"given_variance": (POSITIVE, None)},
+            "coefficients": ListOf(NUMBER),
+        },
+        "log_variances": {"covariance": array("r+1", "r+1"), "freedom": array("r+1")},
+    },
+    _model_rules,
+)
+
+# JSON has neither NaN nor infinity, so a table writes them as null and "inf".
+_CELL = (NUMBER, "inf", None)
+
+FUNCTIONAL_PCA = Part(
+    "FunctionalPCA",
+    {
+        "options": {
+            "n_components": (POSITIVE, None),
+            "n_basis": (COUNT, None),
+            "smoothing": ("auto", NUMBER, array(2)),
+            "basis": (TEXT, *BASIS),
+            "domain": (array(2), None),
+            "fit_mean": FLAG,
+            "noise_variance": (POSITIVE, None),
+            "solver": TEXT,
+            "criterion": TEXT,
+            "n_jobs": (INTEGER, None),
+            "progress": FLAG,
+        },
+        "axes": AXES,
+        "domain": array(2),
+        "report": {
+            "n_observations": COUNT,
+            "n_missing": COUNT,
+            "n_empty": COUNT,
+            "log_likelihood": NUMBER,
+            "smoothing": array(2),
+            "converged": FLAG,
+            "stopping_criterion": TEXT,
+            "cautions": ListOf(TEXT),
+        },
+        "selection": ListOf(
+            {
+                "n_curves": COUNT,
+                "n_basis": COUNT,
+                "n_components": COUNT,
+                "smoothing": _CELL,
+                "mean_smoothing": _CELL,
+                "degrees_of_freedom": _CELL,
+                "loss": _CELL,
+                "criterion": _CELL,
+                "score": _CELL,
+                "status": TEXT,
+                "chosen": FLAG,
+            }
+        ),
+        "model": MODEL,
+    },
+)
+
+GRID = Part(
+    "Grid",
+    {"times": array("G"), "mean": array("G"), "factor": array("G", "k"), "noise_variance": NUMBER},
+)
+
+
+def _regression_rules(regression: Document, sizes: Sizes) -> dict[str, bool]:
+    route, is_eigen = regression["route"], regression["model"]["basis"] == "eigen"
+    is_grid = "times" in route
+    features = route["times"] if is_grid else route["model"]["components"]["factor"]
+    return {
+        "there is a coefficient": sizes["m"] > 0,
+        "F counts the route's times or components": sizes["F"] == len(features) > 0,
+        "the eigenfunctions exist": not is_eigen or (not is_grid and sizes["m"] <= sizes["F"]),
+    }
+
+
+FUNCTIONAL_REGRESSION = Part(
+    "FunctionalRegression",
+    {
+        "options": {
+            "basis": TEXT,
+            "risk": (TEXT, ListOf(POSITIVE)),
+            "rule": TEXT,
+            "shrinkage": ("auto", NUMBER),
+            "dimension": (COUNT, None),
+            "route": TEXT,
+            "fpca": FLAG,
+            "domain": FLAG,
+        },
+        "axes": AXES,
+        "domain": array(2),
+        "report": {"n_curves": COUNT, "n_left_out": COUNT, "n_missing": COUNT, "r_squared": NUMBER},
+        "selection": {"contrast": array("D"), "penalty": array("D")},
+        "route": (GRID, FUNCTIONAL_PCA),
+        "model": {
+            "basis": ("cosine", "fourier", "eigen"),
+            "integrals": array("F", "m"),
+            "centre": array("m"),
+            "coefficients": array("m"),
+            "covariance_root": array("m", "m"),
+            "mean_outcome": NUMBER,
+            "mean_variance": NUMBER,
+            "intercept": NUMBER,
+            "noise_variance": NUMBER,
+            "residual_df": POSITIVE,
+        },
+    },
+    _regression_rules,
+)
+
+KINDS = {part.name: part for part in (FUNCTIONAL_PCA, FUNCTIONAL_REGRESSION)}
