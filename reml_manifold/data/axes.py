@@ -8,8 +8,9 @@ import pandas as pd
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.columns import Column, as_series
-from reml_manifold.data.dates import TimeKind, count_days, read_times
-from reml_manifold.errors import InputError
+from reml_manifold.data.dates import TimeKind, days_since_1970, read_times
+from reml_manifold.data.days import to_durations
+from reml_manifold.errors import InputError, Option
 
 
 @dataclass(frozen=True)
@@ -36,44 +37,44 @@ class Axes:
     standard_error: str | None = None
     weight: str | None = None
 
-    def to_numbers(self, times: Any) -> Array:
+    def to_numbers(self, times: Any, option: str = "times") -> Array:
         """Turn one time or many, as the user writes them, into a 1-D array of numbers.
 
         Dates without a time zone are taken to lie in this axis's zone. A missing time, or one of
-        another kind than the axis's, raises ValueError.
+        another kind than the axis's, is refused in the name of ``option``.
         """
         if not pd.api.types.is_list_like(times):
             times = np.atleast_1d(times)
-        column = Column("times", as_series(times, "times"), "position {}".format)
+        column = Column(Option(option), as_series(times, Option(option)), "position {}".format)
         numbers, kind, zone = read_times(column)
         column.check(np.isnan(numbers), "is missing; leave it out")
         if kind == "date" and self.time_zone and not zone:
             # Of an hour that the clocks repeat, take the first; of one they skip, the end.
             local = Axes(time_kind="date").from_numbers(numbers)
             summer = np.ones(len(local), dtype=bool)
-            return count_days(local.tz_localize(self.time_zone, summer, "shift_forward"))
+            return days_since_1970(local.tz_localize(self.time_zone, summer, "shift_forward"))
         if len(numbers):
             self.check_same_kind(Axes(time_kind=kind, time_zone=zone))
         return numbers
 
     def to_domain(self, domain: Any) -> tuple[float, float]:
         """Turn the user's first and last time into numbers."""
-        ends = self.to_numbers(domain)
+        ends = self.to_numbers(domain, "domain")
         if ends.shape != (2,):
-            raise InputError(f"domain must be a first and a last time, got {domain!r}")
+            raise InputError(Option("domain"), f" must be a first and a last time, got {domain!r}")
         return float(ends[0]), float(ends[1])
 
     def from_numbers(self, numbers: Array) -> Any:
         """Turn numbers back into a 1-D array of the user's kind of time.
 
-        Dates are rounded to milliseconds, and durations to microseconds.
+        Dates and durations come back as they were given, as far as days in a float carry them.
         """
         if self.time_kind == "number":
             return numbers
-        seconds = np.atleast_1d(numbers) * 86_400.0
+        durations = to_durations(np.atleast_1d(numbers))
         if self.time_kind == "duration":
-            return pd.TimedeltaIndex(np.rint(seconds * 1e6).astype("timedelta64[us]"))
-        dates = pd.DatetimeIndex(np.rint(seconds * 1e3).astype("datetime64[ms]")).as_unit("us")
+            return pd.TimedeltaIndex(durations)
+        dates = pd.DatetimeIndex(np.datetime64(0, "s") + durations)
         return dates.tz_localize("UTC").tz_convert(self.time_zone) if self.time_zone else dates
 
     def is_same_kind(self, new: "Axes") -> bool:
@@ -85,7 +86,8 @@ class Axes:
         if not self.is_same_kind(new):
             raise InputError(
                 f"the times given are {new._kind_in_words}, but {self.time!r} holds "
-                f"{self._kind_in_words}; give {self._kind_in_words}"
+                f"{self._kind_in_words}; give {self._kind_in_words}",
+                column=self.time,
             )
 
     @property

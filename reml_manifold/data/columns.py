@@ -57,7 +57,7 @@ class Column:
         return cls.named(label, frame[label])
 
     @classmethod
-    def from_parts(cls, title: str, parts: Sequence[Any], ids: pd.Index) -> "Column":
+    def from_parts(cls, title: str | Option, parts: Sequence[Any], ids: pd.Index) -> "Column":
         """Join one array for each id, end to end."""
         plain = (list, tuple, np.ndarray)
         filled = (part for part in parts if len(part))
@@ -130,7 +130,7 @@ def as_series(data: Any, title: str | Option) -> pd.Series:
         data = data.to_numpy()
     if getattr(data, "ndim", 1) != 1:
         raise InputError(title, f" must have one dimension, got the shape {data.shape}")
-    return pd.Series(data, copy=False, dtype=None if len(data) else float)
+    return pd.Series(data, copy=False, dtype=None if len(data) or hasattr(data, "dtype") else float)
 
 
 def column_labels(frame: Any) -> list[Any]:

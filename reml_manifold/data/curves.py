@@ -17,7 +17,7 @@ from reml_manifold.data.long import Groups, names_like, split_long
 from reml_manifold.data.ragged import gather, share_grid, to_offsets, to_positions
 from reml_manifold.data.roles import named_extras
 from reml_manifold.data.wide import split_wide
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,23 +111,28 @@ class Curves:
             counts, value_counts = ([len(part) for part in parts] for parts in (times, values))
         except TypeError:
             raise InputError(
-                "times and values must hold an array for each curve; for a single curve, pass "
-                "[times] and [values], and for shared times use Curves.from_wide"
+                Option("times"),
+                " and ",
+                Option("values"),
+                " must hold an array for each curve; for a single curve, pass "
+                "[times] and [values], and for shared times use Curves.from_wide",
             ) from None
         if len(counts) != len(value_counts):
             raise InputError(
-                f"times has {len(counts)} curves but values has {len(value_counts)}; give both an "
-                f"array for each curve"
+                Option("times"),
+                f" has {len(counts)} curves but ",
+                Option("values"),
+                f" has {len(value_counts)}; give both an array for each curve",
             )
         if ids is None and isinstance(times, pd.Series):
             ids = times.index.to_flat_index()
         ids = unique_ids(ids, len(counts))
-        Column("ids", pd.Series(ids), "position {}".format).check(
+        Column(Option("ids"), pd.Series(ids), "position {}".format).check(
             np.not_equal(counts, value_counts),
             "has times and values of different lengths; give a time for each value",
         )
-        numbers, kind, zone = read_times(Column.from_parts("times", times, ids))
-        cells = Column.from_parts("values", values, ids)
+        numbers, kind, zone = read_times(Column.from_parts(Option("times"), times, ids))
+        cells = Column.from_parts(Option("values"), values, ids)
         measured = {"time": numbers.copy(), "value": cells.numbers().copy()}
         axes = Axes(time_kind=kind, time_zone=zone)
         return cls._from_groups(Groups(ids, to_offsets(counts), measured, axes))

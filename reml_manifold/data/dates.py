@@ -8,6 +8,8 @@ import pandas as pd
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.columns import Column
+from reml_manifold.data.days import count_days
+from reml_manifold.errors import Option
 
 TimeKind = Literal["number", "date", "duration"]
 
@@ -24,17 +26,17 @@ def read_times(column: Column) -> tuple[Array, TimeKind, str | None]:
     """Return the times as numbers (NaN where missing), their kind, and their time zone."""
     cells = parse_times(column)
     if cells.dtype.kind == "m":
-        return cells.to_numpy() / np.timedelta64(1, "D"), "duration", None
+        return count_days(cells.to_numpy()), "duration", None
     if cells.dtype.kind != "M":
         return column.numbers(), "number", None
     dates = pd.DatetimeIndex(cells)
-    return count_days(dates), "date", None if dates.tz is None else _zone_name(dates.tz)
+    return days_since_1970(dates), "date", None if dates.tz is None else _zone_name(dates.tz)
 
 
-def count_days(dates: pd.DatetimeIndex) -> Array:
+def days_since_1970(dates: pd.DatetimeIndex) -> Array:
     """Days since 1970, in UTC where the dates have a time zone."""
     naive = dates if dates.tz is None else dates.tz_convert(None)
-    return (naive.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+    return count_days(naive.to_numpy() - np.datetime64(0, "s"))
 
 
 def parse_times(column: Column, day_first: bool | None = None) -> pd.Series:
@@ -63,7 +65,8 @@ def parse_times(column: Column, day_first: bool | None = None) -> pd.Series:
             column.check(
                 (parsed.notna() & (parsed != other)).to_numpy()[codes],
                 "could be day-first or month-first; write dates like 2024-01-31 or, for a file, "
-                "set day_first=",
+                "set ",
+                Option("day_first", ""),
             )
         parsed = parsed if aware.any() else parsed.dt.tz_localize(None)
         complaint = "is not a date like the others; write dates like 2024-01-31"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from reml_manifold.arrays import Indices
 from reml_manifold.data.columns import Column, as_series
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 
 _NO_ID = "is empty; give the row an id or remove it"
 
@@ -16,9 +16,13 @@ def unique_ids(ids: Any, n_curves: int) -> pd.Index:
     """Check that there is one id for each curve. None numbers the curves from zero."""
     if ids is None:
         return pd.RangeIndex(n_curves)
-    column = ids if isinstance(ids, Column) else Column("ids", as_series(ids, "ids"))
+    column = (
+        ids if isinstance(ids, Column) else Column(Option("ids"), as_series(ids, Option("ids")))
+    )
     if len(column.cells) != n_curves:
-        raise InputError(f"got {len(column.cells)} ids for {n_curves} curves; give one for each")
+        raise InputError(
+            f"got {len(column.cells)} ", Option("ids"), f" for {n_curves} curves; give one for each"
+        )
     index = group_rows(column)[0]
     if len(index) < n_curves:
         column.check(column.cells.duplicated(), "is repeated; each subject needs an id of its own")

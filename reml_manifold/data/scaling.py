@@ -6,7 +6,8 @@ import numpy as np
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.axes import Axes
-from reml_manifold.errors import InputError
+from reml_manifold.data.days import rounding_error
+from reml_manifold.errors import InputError, Option
 
 # Times this close to the domain, as a share of its length, differ from it by rounding only.
 _SLACK = 1e-9
@@ -24,8 +25,9 @@ class Scaling:
     def __post_init__(self) -> None:
         if len(self.domain) != 2 or not 0 < self.length < np.inf:
             raise InputError(
-                "the domain must be two finite times, the earlier first, and so the data need at "
-                f"least two distinct times; got {self.show(*self.domain)}"
+                Option("domain"),
+                " must be two finite times, the earlier first, and so the data need at "
+                f"least two distinct times; got {self.show(*self.domain)}",
             )
 
     @property
@@ -36,13 +38,21 @@ class Scaling:
     def times(self, times: Array) -> Array:
         """Map numeric times to [0, 1], refusing any outside the domain."""
         unit = (times - self.domain[0]) / self.length
-        if unit.size and not (unit.min() >= -_SLACK and unit.max() <= 1 + _SLACK):
-            worst = times.flat[np.argmax(np.abs(unit - 0.5))]
+        if not unit.size or (unit.min() >= -_SLACK and unit.max() <= 1 + _SLACK):
+            return unit
+        # Beside a short domain far from zero, the rounding of the times themselves is larger.
+        reach = max(map(abs, self.domain))
+        rounding = np.spacing(reach) if self.axes.time_kind == "number" else rounding_error(reach)
+        worst = times.flat[np.argmax(np.abs(unit - 0.5))]
+        if not self.domain[0] - rounding <= worst <= self.domain[1] + rounding:
             raise InputError(
                 f"the time {self.show(worst)} lies outside the domain, "
-                f"{self.show(*self.domain)}; fit with a domain= that covers it"
+                f"{self.show(*self.domain)}; fit with a ",
+                Option("domain", ""),
+                " that covers it",
+                column=self.axes.time,
             )
-        return unit
+        return unit.clip(0, 1)
 
     def values(self, values: Array) -> Array:
         """Standardise measurements, into a new array."""

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from reml_manifold.arrays import Array
 from reml_manifold.bases import BSplineBasis
 from reml_manifold.data.curves import Curves
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 
 Seed = int | np.random.Generator | None
 
@@ -105,7 +105,9 @@ def simulate(
     scores = _draw_scores(rng, n_curves, truth.eigenvalues, tail_df)
     fewest, most = np.broadcast_to(n_points, 2)
     if grid and fewest != most:
-        raise InputError(f"grid=True needs a single number as n_points, got {n_points!r}")
+        raise InputError(
+            Option("n_points"), f" must be a single number on a grid, got {n_points!r}"
+        )
     offsets = np.append(0, rng.integers(fewest, most + 1, n_curves).cumsum())
     if grid:
         times = np.linspace(0, 1, most)
@@ -151,5 +153,7 @@ def _draw_scores(rng: np.random.Generator, n: int, variances: Array, df: float |
     if df is None:
         return np.sqrt(variances) * rng.standard_normal(shape)
     if df <= 2:
-        raise InputError(f"tail_df must exceed 2 for the scores to have a variance, got {df!r}")
+        raise InputError(
+            Option("tail_df"), f" must exceed 2 for the scores to have a variance, got {df!r}"
+        )
     return np.sqrt(variances * (df - 2) / df) * rng.standard_t(df, shape)

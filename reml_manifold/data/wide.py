@@ -9,7 +9,7 @@ import pandas as pd
 from reml_manifold.arrays import Array
 from reml_manifold.data.columns import Column, as_series, column_labels, match_label
 from reml_manifold.data.ids import unique_ids
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 
 
 def split_wide(table: Any, times: Any, ids: Any) -> tuple[pd.Index, Column, Array]:
@@ -31,16 +31,19 @@ def split_wide(table: Any, times: Any, ids: Any) -> tuple[pd.Index, Column, Arra
             table = np.asarray(table, dtype=None if hasattr(table, "dtype") else object)
         if table.ndim != 2:
             raise InputError(
-                f"matrix must have a row for each curve and a column for each time, got the shape "
-                f"{table.shape}; for curves of different lengths use Curves.from_lists"
+                Option("matrix"),
+                f" must have a row for each curve and a column for each time, got the shape "
+                f"{table.shape}; for curves of different lengths use Curves.from_lists",
             )
         table = pd.DataFrame(table, copy=False)
-    title, times = ("the header", table.columns) if times is None else ("times", times)
+    title, times = ("the header", table.columns) if times is None else (Option("times"), times)
     time_column = Column(title, as_series(times, title), "position {}".format)
     if len(time_column.cells) != table.shape[1]:
         raise InputError(
-            f"got {len(time_column.cells)} times for {table.shape[1]} columns; give one for each, "
-            f"or transpose the matrix if its columns are the curves"
+            f"got {len(time_column.cells)} ",
+            Option("times"),
+            f" for {table.shape[1]} columns; give one for each, "
+            f"or transpose the matrix if its columns are the curves",
         )
     return unique_ids(ids, len(table)), time_column, _values(table)
 

@@ -13,7 +13,7 @@ from matplotlib.ticker import PercentFormatter
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves, as_curves
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 from reml_manifold.plots import style
 from reml_manifold.plots.thinning import sample_note, some_curves
 from reml_manifold.plots.time_axis import TimeAxis
@@ -184,7 +184,9 @@ def drawing_grid(model: FunctionalPCA) -> tuple[Any, Array, TimeAxis]:
 def component_label(model: FunctionalPCA, component: int) -> str:
     """A component's name and share, such as ``PC1 (81%)``."""
     if component not in range(1, model.n_components_ + 1):
-        raise InputError(f"components count from 1 to {model.n_components_}, got {component!r}")
+        raise InputError(
+            Option("components"), f" count from 1 to {model.n_components_}, got {component!r}"
+        )
     percent = 100 * model.explained_variance_ratio_[component - 1]
     return f"PC{component} ({percent:.1f}%)" if percent >= 0.05 else f"PC{component} (<0.1%)"
 

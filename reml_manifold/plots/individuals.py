@@ -12,7 +12,7 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves, as_curves
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 from reml_manifold.plots import style
 from reml_manifold.plots.components import component_label, drawing_grid
 from reml_manifold.plots.thinning import sample_note, some_curves, some_of
@@ -76,7 +76,9 @@ def scores(
     if components is None:
         components = (1, 2)[: model.n_components_]
     if len(components) not in (1, 2):
-        raise InputError(f"components must name one or two components, got {components!r}")
+        raise InputError(
+            Option("components"), f" must name one or two components, got {components!r}"
+        )
     labels = [component_label(model, component) for component in components]
     x, y = table[:, components[0] - 1], table[:, components[-1] - 1]
     ax = style.prepare(ax, f"Scores{note}", *[*labels, "subjects"][:2])
@@ -193,5 +195,7 @@ def _named(curves: Curves, ids: Sequence[Any]) -> Curves:
     if not wanted or positions.min() < 0:
         unknown = [id for id, position in zip(wanted, positions, strict=True) if position < 0]
         known = curves.ids[:3].tolist()
-        raise InputError(f"ids must name subjects among the curves, such as {known}; got {unknown}")
+        raise InputError(
+            Option("ids"), f" must name subjects among the curves, such as {known}; got {unknown}"
+        )
     return curves[positions]

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reml_manifold import Curves
+from reml_manifold import Curves, FunctionalPCA, InputError, simulate
 from reml_manifold.data.axes import Axes
+from reml_manifold.data.scaling import Scaling
 
 DATES = Axes(time_kind="date")
 DURATIONS = Axes(time_kind="duration")
@@ -127,3 +128,54 @@ def test_times_of_another_kind_are_refused(axes, times, message):
 def test_dates_survive_the_round_trip(moments):
     moments = np.array(moments, "datetime64[ms]")
     assert np.array_equal(DATES.from_numbers(DATES.to_numbers(moments)), moments)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.datetimes(datetime(1792, 1, 1), datetime(2148, 1, 1))),
+    st.sampled_from(["us", "ns"]),
+    st.sampled_from([DATES, PARIS]),
+)
+def test_microseconds_survive_the_round_trip(moments, unit, axes):
+    moments = pd.DatetimeIndex(moments, tz="UTC").tz_convert(axes.time_zone).as_unit(unit)
+    assert axes.from_numbers(axes.to_numbers(moments)).tolist() == moments.tolist()
+
+
+@settings(max_examples=60)
+@given(st.lists(st.integers(-(10**15), 10**15)), st.sampled_from(["us", "ns"]))
+def test_durations_survive_the_round_trip(ticks, unit):
+    durations = np.array(ticks, f"timedelta64[{unit}]")
+    assert np.array_equal(DURATIONS.from_numbers(DURATIONS.to_numbers(durations)), durations)
+
+
+@settings(max_examples=150)
+@given(
+    st.integers(-(2**62), 2**62) | st.integers(-(10**16), 10**16),
+    st.integers(10**4, 10**7) | st.integers(10**4, 10**17),
+    st.sampled_from([("datetime64[ns]", DATES), ("timedelta64[ns]", DURATIONS)]),
+)
+def test_a_grid_stays_inside_its_domain_and_the_data_inside_the_grid(start, length, kind):
+    dtype, axes = kind
+    ends = axes.to_numbers(np.array([start, start + length], dtype))
+    grid = axes.to_numbers(axes.from_numbers(np.linspace(*ends, 11)))
+    for domain, times in ((ends, grid), (grid[[0, -1]], ends)):
+        unit = Scaling(tuple(domain), axes=axes).times(times)
+        assert unit == pytest.approx(np.linspace(0, 1, len(times)), abs=2000 / length + 1e-9)
+    with pytest.raises(InputError, match="outside the domain"):
+        Scaling(tuple(ends), axes=axes).times(ends + np.ptp(ends))
+
+
+@pytest.mark.parametrize(
+    ("origin", "span"),
+    [
+        (pd.Timestamp("2024-05-01 10:00:00.123456"), "1h"),
+        (pd.Timestamp("2024-05-01 10:00:00.123456789", tz="Asia/Tokyo"), "1s"),
+        (pd.Timedelta(0), "5us"),
+    ],
+)
+def test_a_fit_over_a_short_time_is_the_fit_on_numbers(origin, span):
+    frame = simulate(40).curves.to_frame()
+    plain = FunctionalPCA(1, 4).fit(frame)
+    times = origin + pd.to_timedelta((frame["time"] * pd.Timedelta(span).value).round(), "ns")
+    model = FunctionalPCA(1, 4).fit(frame.assign(time=times))
+    assert model.mean(model.grid()) == pytest.approx(plain.mean(plain.grid()), abs=2e-3)
