@@ -1,21 +1,22 @@
 """Principal components of vectors whose covariance is a few spikes above white noise."""
 
 from numbers import Integral
-from textwrap import fill
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.columns import Column
-from reml_manifold.errors import InputError
-from reml_manifold.estimators.report import Summary
+from reml_manifold.errors import InputError, Option
 from reml_manifold.estimators.spectrum import leading_eigenpairs
+from reml_manifold.estimators.summary import Summary, lay_out
 from reml_manifold.inference import intervals
+from reml_manifold.losses import ppca
+from reml_manifold.losses.conditional import condition
 from reml_manifold.losses.objective import NOISE_FLOOR
 from reml_manifold.riemannian.builders import check_basis, log_of_variance
 
@@ -94,11 +95,12 @@ class SpikedPCA(TransformerMixin, BaseEstimator):
         noise = float(self.noise_variance or _noise(variances, total, p))
 
         self.mean_, self.components_ = mean, np.copysign(1, peaks) * components
-        self.eigenvalues_, self.noise_variance_ = (variances - noise).clip(0), noise
+        self.eigenvalues_, self.noise_variance_ = ppca.spikes(variances, noise), noise
         self.explained_variance_, self.explained_variance_ratio_ = variances, variances / total
         self.n_components_, self.n_samples_ = len(variances), n
         self.log_likelihood_ = n * float(self._log_density(variances, total - variances.sum()))
         self._basis, self._noise_is_given = basis, self.noise_variance is not None
+        self._mean_is_fitted = bool(self.fit_mean)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -106,7 +108,8 @@ class SpikedPCA(TransformerMixin, BaseEstimator):
 
         A pandas frame gives a frame with the same index.
         """
-        scores = self._centred(X) @ self.components_.T * (self.eigenvalues_ / self._variances)
+        projections, spikes = self._centred(X) @ self.components_.T, np.diag(self.eigenvalues_)
+        scores = projections @ condition(spikes, self.noise_variance_, spikes)
         return _like(X, scores, self.get_feature_names_out())
 
     def inverse_transform(self, X: Any) -> Any:
@@ -128,9 +131,9 @@ class SpikedPCA(TransformerMixin, BaseEstimator):
         rows -= along @ self.components_
         return self._log_density(along**2, np.vecdot(rows, rows))
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-likelihood of a row, as scikit-learn's ``PCA`` scores."""
-        return float(self.score_samples(X).mean())
+        return float(np.average(self.score_samples(X), weights=sample_weight))
 
     def noise_error(self) -> float:
         """The standard error of σ², or zero where it was given."""
@@ -183,28 +186,28 @@ class SpikedPCA(TransformerMixin, BaseEstimator):
         """The fit in words and a table."""
         table, n, size = self.component_table(level), self.n_samples_, self._n_dimensions
         error = "given" if self._noise_is_given else f"standard error {self.noise_error():.2g}"
-        lines = [
-            f"Spiked covariance of {n:,} observations of {self.n_features_in_:,} variables\n",
-            f"Model           {len(table)} components in {size:,} dimensions",
-            f"Log-likelihood  {self.log_likelihood_:,.2f}",
-            f"Noise variance  {self.noise_variance_:.4g} ({error})",
-            f"Intervals       {level:.0%}\n",
-            table.rename_axis(None).to_string(float_format="%.4g"),
-        ]
+        facts = {
+            "Model": f"{len(table)} components in {size:,} dimensions",
+            "Log-likelihood": f"{self.log_likelihood_:,.2f}",
+            "Noise variance": f"{self.noise_variance_:.4g} ({error})",
+            "Intervals": f"{level:.0%}",
+        }
+        notes = []
         spikes = table[table["eigenvalue"] > 0]
         bias = size / n * self.noise_variance_ * (1 + self.noise_variance_ / spikes["eigenvalue"])
         if len(biased := spikes.index[bias > spikes["error"] / 2]):
-            caution = (
+            notes.append(
                 f"With {size:,} dimensions for {n:,} observations, noise inflates the eigenvalues "
                 f"of {', '.join(biased)} by more than the intervals allow for. A basis= that "
                 "holds the components would reduce that."
             )
-            lines.append(f"\n{fill(caution, 88)}")
-        return Summary("\n".join(lines))
+        title = f"Spiked covariance of {n:,} observations of {self.n_features_in_:,} variables"
+        return lay_out(title, facts, table.rename_axis(None).to_string(float_format="%.4g"), notes)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The columns of :meth:`transform`."""
-        check_is_fitted(self)
+        # The mixin checks that there is a fit, and that these are the names it saw.
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return intervals.component_names(self.n_components_).to_numpy(object)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -223,15 +226,14 @@ class SpikedPCA(TransformerMixin, BaseEstimator):
         """The Marchenko–Pastur edge, with room for its fluctuations: noise rarely reaches it."""
         n, noise = self.n_samples_, self.noise_variance_
         if not self._noise_is_given:  # The mean and each component took up one row's worth.
-            noise *= n / max(n - self.fit_mean - self.n_components_, 1)
-        roots = np.sqrt([n - self.fit_mean, self._n_dimensions])
+            noise *= n / max(n - self._mean_is_fitted - self.n_components_, 1)
+        roots = np.sqrt([n - self._mean_is_fitted, self._n_dimensions])
         return noise * roots.sum() * (roots.sum() + 2 * np.cbrt((1 / roots).sum())) / n
 
     def _log_density(self, along: Array, across: Any) -> Array:
         """From the squares along each component, and their sum across the rest."""
         p, noise = self.n_features_in_, self.noise_variance_
-        volume = np.log(self._variances / noise).sum() + p * np.log(2 * np.pi * noise)
-        return -(along @ (1 / self._variances) + across / noise + volume) / 2
+        return -ppca.loss(self.eigenvalues_, noise, p, along, across) - p * np.log(2 * np.pi) / 2
 
     def _centred(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -258,17 +260,19 @@ class SpikedPCA(TransformerMixin, BaseEstimator):
         most = min(n, size, p - (self.noise_variance is None))
         if not isinstance(self.n_components, Integral) or not 1 <= self.n_components <= most:
             raise InputError(
-                f"n_components must be a whole number from 1 to {most}, got {self.n_components!r}: "
+                Option("n_components"),
+                f" must be a whole number from 1 to {most}, got {self.n_components!r}: "
                 f"X has n_samples={n} and n_features={p}, the basis has {size} dimensions, and an "
-                "estimate of noise_variance needs one variable to spare"
+                "estimate of ",
+                Option("noise_variance"),
+                " needs one variable to spare",
             )
 
 
 def _noise(variances: Array, total: float, n_variables: int) -> float:
     """The mean variance outside the components that stand above it."""
-    kept = np.arange(len(variances) + 1)
-    rest = (total - np.append(0, variances.cumsum())) / (n_variables - kept)
-    return max(rest.min(), NOISE_FLOOR * total / n_variables)
+    by_rank = ppca.noise_by_rank(variances, total - variances.sum(), n_variables)
+    return max(by_rank.min(), NOISE_FLOOR * total / n_variables)
 
 
 def _sum_of_squares(rows: Array) -> float:

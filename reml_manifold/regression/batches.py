@@ -6,6 +6,7 @@ import numpy as np
 
 from reml_manifold.arrays import Indices
 from reml_manifold.data.curves import Curves
+from reml_manifold.data.systematic import draw_systematically
 
 BLOCK_CELLS = 2**19
 
@@ -37,5 +38,5 @@ def representatives(curves: Curves, rows: Indices, most: int, cells: int) -> Cur
         return subset(curves, rows)
     filled = np.flatnonzero(curves.counts)
     levels = np.add.reduceat(curves.values, curves.offsets[filled]) / curves.counts[filled]
-    ranked = rows[np.argsort(levels[np.searchsorted(filled, rows)], kind="stable")]
-    return curves[ranked[((np.arange(size) + 0.5) * len(rows) / size).astype(int)]]
+    chance = np.full(len(rows), size / len(rows))
+    return curves[rows[draw_systematically(levels[np.searchsorted(filled, rows)], chance)]]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves, as_curves
@@ -51,7 +51,8 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
     route : {"auto", "grid", "fpca"}
         "grid" integrates curves on a shared grid, and fills in their gaps. "fpca" takes
         conditional expectations under a :class:`FunctionalPCA`. "auto" takes the grid where there
-        is one with few gaps, unless ``fpca`` is given or the basis is "eigen".
+        is one with few gaps, unless ``fpca`` is given, the basis is "eigen", or the measurements
+        have standard errors.
     fpca : FunctionalPCA, optional
         The settings of the "fpca" route. A copy is fitted.
     domain : pair of times, optional
@@ -106,7 +107,7 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         Parameters
         ----------
         curves : Curves or DataFrame
-            The predictors.
+            The predictors. Their survey weights, if they have any, weight the regression.
         y : Series or array
             The outcomes: a Series indexed by id, or an array in the order of ``curves.ids``.
         """
@@ -148,14 +149,21 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
             )
         return self.model_.slope(self.axes_.to_numbers(t), derivative)
 
-    def score(self, curves: Any, y: Any) -> float:
-        """R² over the curves that have an outcome, matched as in :meth:`fit`."""
+    def score(self, curves: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² over the curves that have an outcome, matched as in :meth:`fit`.
+
+        It is weighted by ``sample_weight``, in the order of ``curves.ids``, or else by the curves'
+        survey weights.
+        """
         curves = self._new_curves(curves)
         outcomes = match_outcomes(y, curves.ids)
         known = ~np.isnan(outcomes)
         if not known.any():
             raise InputError(f"y has no outcome for any of the {len(curves)} curves; give some")
-        return float(r2_score(outcomes[known], self.predict(curves)[known]))
+        given = curves.weights if sample_weight is None else sample_weight
+        check_consistent_length(outcomes, given)
+        weights = None if given is None else np.asarray(given)[known]
+        return float(r2_score(outcomes[known], self.predict(curves)[known], sample_weight=weights))
 
     @property
     def selection_(self) -> pd.DataFrame:
@@ -179,6 +187,8 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
             "Noise SD": f"{np.sqrt(self.noise_variance_):.4g}",
             "Training R^2": f"{self.r_squared_:.4f}",
         }
+        if self.axes_.weight is not None:
+            facts["Weighted by"] = self.axes_.weight
         return lay_out("Functional linear regression", facts)
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reml_manifold.arrays import Array
+from reml_manifold.losses import ppca
 
 _MAX_RANK = 40
 
@@ -47,11 +48,13 @@ def summarise(centred: Array, observed: float) -> Factors | Covariance:
 
 def _truncate(eigenvalues: Array, directions: Array, n: int, observed: float) -> Factors:
     p, eigenvalues = len(directions), eigenvalues.clip(1e-13 * eigenvalues[0])
-    ranks = np.arange(1, min(_MAX_RANK, n // 2, p - 1) + 1)
-    noises = np.cumsum(eigenvalues[::-1])[::-1][ranks] / (p - ranks)
-    deviances = np.cumsum(np.log(eigenvalues[ranks - 1])) + (p - ranks) * np.log(noises)
-    best = np.argmin(n * observed * deviances + np.log(n) * ranks * (p - (ranks - 1) / 2))
+    most = min(_MAX_RANK, n // 2, p - 1)
+    ranks, variances = np.arange(1, most + 1), eigenvalues[:most]
+    noises = ppca.noise_by_rank(variances, eigenvalues[most:].sum(), p)[1:]
+    spikes = np.tril(ppca.spikes(variances, noises[:, None]))  # A row for each rank.
+    deviances = n * observed * ppca.log_determinant(spikes, noises, p)
+    best = np.argmin(deviances + np.log(n) * ranks * (p - (ranks - 1) / 2))
     rank, noise = ranks[best], noises[best]
-    loadings = directions[:, :rank] * np.sqrt((eigenvalues[:rank] - noise).clip(0))
+    loadings = directions[:, :rank] * np.sqrt(spikes[best, :rank])
     # The factors have absorbed part of the noise, and cells that were filled in hold none.
     return Factors(loadings, float(noise * n / (n - 1 - rank) / observed))

@@ -10,7 +10,8 @@ from scipy.interpolate import make_interp_spline
 from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
+from reml_manifold.losses.conditional import condition
 from reml_manifold.regression.batches import split
 from reml_manifold.regression.factors import Covariance, Factors, summarise
 from reml_manifold.regression.risks import Functions
@@ -95,6 +96,12 @@ class GridRoute:
 
     def features(self, curves: Curves, direction: Array | None = None) -> tuple[Array, Array]:
         """Each curve's expected features, and the variance of their product with ``direction``."""
+        if "standard_error" in curves.columns:
+            raise InputError(
+                "the grid route takes measurements as exact, so it cannot use their standard "
+                "errors; leave them out, or fit with ",
+                Option("route", "'fpca'"),
+            )
         features = _cells(curves, self.scaling, self.grid) - self.mean
         gaps, variance = np.isnan(features), np.zeros(len(curves))
         n_gaps = np.count_nonzero(gaps, axis=1)
@@ -118,7 +125,7 @@ class GridRoute:
                     gram, cross = self._sum_over_points(curves, rows, size)
                 unseen = gaps[rows] * (0.0 if direction is None else direction)
                 exposure = unseen @ loadings
-                solved = np.linalg.solve(gram + noise * np.eye(rank), np.dstack([cross, exposure]))
+                solved = condition(gram, noise, np.dstack([cross, exposure]))
                 features[rows] += gaps[rows] * (solved[..., 0] @ loadings.T)
                 variance[rows] = noise * (np.vecdot(exposure, solved[..., 1]) + (unseen**2).sum(1))
         return features, variance

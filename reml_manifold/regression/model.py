@@ -10,6 +10,7 @@ from reml_manifold.bases import make_basis
 from reml_manifold.data.curves import Curves
 from reml_manifold.regression.batches import blocks
 from reml_manifold.regression.grid import GridRoute
+from reml_manifold.regression.projection import effective_size
 from reml_manifold.regression.risks import Functions
 from reml_manifold.regression.scores import ScoreRoute
 
@@ -75,33 +76,36 @@ class RegressionModel:
             estimation[part] = self.mean_variance + np.square(centred @ self.root).sum(1)
         return fit, unseen, estimation
 
-    def with_variances(self, residuals: Array, unseen: Array) -> "RegressionModel":
+    def with_variances(
+        self, residuals: Array, unseen: Array, weights: Array | None
+    ) -> "RegressionModel":
         """Complete a model whose ``root`` still stands for a residual variance of one."""
-        n = len(residuals)
+        n = effective_size(len(residuals), weights)
         squares = residuals**2 * n / self.residual_df
+        total = float(np.average(squares, weights=weights))
+        share = 1.0
+        if total > 0 and unseen.any():
+            share = _noise_share(squares / total, unseen / total, weights, n)
         return replace(
             self,
-            root=self.root * np.sqrt(squares.mean()),
-            mean_variance=float(squares.mean() / n),
-            noise_variance=_noise_variance(squares, unseen),
+            root=self.root * np.sqrt(total),
+            mean_variance=total / n,
+            noise_variance=total * share,
         )
 
 
-def _noise_variance(squares: Array, unseen: Array) -> float:
-    """The likeliest σ² where residual i has the variance σ² + unseenᵢ.
+def _noise_share(squares: Array, unseen: Array, weights: Array | None, n: int) -> float:
+    """The likeliest σ² where residual i has the variance σ² + unseenᵢ, for a mean square of 1.
 
     The residuals of incomplete curves already hold what is unseen of them. It is taken out here,
     so that an interval can add the new curve's own. Where it swamps σ², the estimate is raised to
     its standard error: intervals for well-measured curves would otherwise collapse.
     """
-    total = squares.mean()
-    if not (total > 0 and unseen.any()):
-        return float(total)
-    squares, unseen = squares / total, unseen / total
 
     def deviance(log_share: float) -> float:
         variances = np.exp(log_share) + unseen
-        return float(np.mean(np.log(variances) + squares / variances))
+        return float(np.average(np.log(variances) + squares / variances, weights=weights))
 
     share = np.exp(minimize_scalar(deviance, bounds=(-25, 2), method="bounded").x)
-    return float(total * max(share, np.sqrt(2 / np.sum((share + unseen) ** -2))))
+    information = n * np.average((share + unseen) ** -2, weights=weights) / 2
+    return float(max(share, information**-0.5))

@@ -16,9 +16,14 @@ _STRENGTHS = np.geomspace(1e3, FLOOR, 97)
 _CAUTION = 2.0
 
 
+def effective_size(n: int, weights: Array | None) -> int:
+    """Kish's: how many subjects of equal weight give as precise a mean as these ``n``."""
+    return n if weights is None else round(weights.sum() ** 2 / (weights @ weights))
+
+
 @dataclass(frozen=True)
 class Moments:
-    """Of ``n`` subjects: the mean coefficients, and G, g and mean(Y²) about the means."""
+    """The mean coefficients, and G, g and mean(Y²) about the means, of ``n`` subjects' worth."""
 
     n: int
     mean: Array
@@ -27,13 +32,22 @@ class Moments:
     variance: float
 
     @classmethod
-    def accumulate(cls, blocks: Iterable[Array]) -> "Moments":
-        """Sum over blocks whose rows hold nearly centred coefficients, then a centred outcome."""
+    def accumulate(cls, blocks: Iterable[Array], weights: Array | None = None) -> "Moments":
+        """Sum over blocks whose rows hold nearly centred coefficients, then a centred outcome.
+
+        ``weights`` has one for each row of all the blocks, and a mean of 1.
+        """
         n, total, scatter = 0, np.zeros(()), np.zeros(())
         for block in blocks:
-            n, total, scatter = n + len(block), total + block.sum(0), scatter + block.T @ block
+            weighted = block if weights is None else block * weights[n : n + len(block), None]
+            n, total, scatter = (
+                n + len(block),
+                total + weighted.sum(0),
+                scatter + weighted.T @ block,
+            )
         mean = total / n
         joint = scatter / n - np.outer(mean, mean)
+        n = effective_size(n, weights)
         return cls(n, mean[:-1], joint[:-1, :-1], joint[:-1, -1], float(joint[-1, -1]))
 
 

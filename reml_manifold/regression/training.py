@@ -16,7 +16,7 @@ from reml_manifold.regression.batches import blocks, representatives
 from reml_manifold.regression.grid import GridRoute, shared_grid
 from reml_manifold.regression.model import RegressionModel, Route, basis_functions
 from reml_manifold.regression.options import Settings
-from reml_manifold.regression.projection import Moments, Projections
+from reml_manifold.regression.projection import Moments, Projections, effective_size
 from reml_manifold.regression.scores import ScoreRoute
 
 MIN_CURVES = 5
@@ -52,19 +52,37 @@ def train(settings: Settings, curves: Curves, outcomes: Array) -> Trained:
             f"too few curves: {len(rows)} of {len(curves)} have both a measurement and an "
             f"outcome; give at least {MIN_CURVES}"
         )
-    route, outcomes = fit_route(settings, curves, rows), outcomes[rows]
-    model, table = fit_slope(settings, route, curves, rows, outcomes)
+    outcomes, weights = outcomes[rows], _relative_weights(curves, rows)
+    route = fit_route(settings, curves, rows)
+    model, table = fit_slope(settings, route, curves, rows, outcomes, weights)
     fit, unseen, _ = model.predict(curves, rows)
-    residuals, spread = outcomes - fit, np.var(outcomes - outcomes[0])
-    r_squared = float(1 - np.mean(residuals**2) / spread) if spread else 0.0
+    residuals = outcomes - fit
+    left, spread = np.average([residuals**2, (outcomes - model.mean_outcome) ** 2], 1, weights)
+    r_squared = float(1 - left / spread) if spread else 0.0
     report = Report(len(rows), len(curves) - len(rows), int(curves.n_missing), r_squared)
-    return Trained(settings, model.with_variances(residuals, unseen), table, report)
+    return Trained(settings, model.with_variances(residuals, unseen, weights), table, report)
+
+
+def _relative_weights(curves: Curves, rows: Indices) -> Array | None:
+    """The survey weights of the curves in ``rows``, scaled to a mean of 1."""
+    if curves.weights is None:
+        return None
+    weights = curves.weights[rows] / curves.weights[rows].max()
+    if (size := effective_size(len(rows), weights)) < MIN_CURVES:
+        raise InputError(
+            f"the weights are so uneven that {len(rows)} curves count as {size}, and {MIN_CURVES} "
+            "are needed; trim the largest, or leave out ",
+            Option("weight", ""),
+            column=curves.axes.weight,
+        )
+    return weights / weights.mean()
 
 
 def fit_route(settings: Settings, curves: Curves, rows: Indices) -> Route:
     """Learn from the curves in ``rows`` how to turn a curve into coefficients."""
     domain = settings.domain
-    if not settings.needs_fpca:
+    has_errors = "standard_error" in curves.columns
+    if settings.route == "grid" or not (settings.needs_fpca or has_errors):
         ends = curves.domain if domain is None else curves.axes.to_domain(domain)
         scaling = Scaling(ends, axes=curves.axes)
         sample = representatives(curves, rows, *_GRID_SAMPLE)
@@ -85,19 +103,25 @@ def fit_route(settings: Settings, curves: Curves, rows: Indices) -> Route:
 
 
 def fit_slope(
-    settings: Settings, route: Route, curves: Curves, rows: Indices, outcomes: Array
+    settings: Settings,
+    route: Route,
+    curves: Curves,
+    rows: Indices,
+    outcomes: Array,
+    weights: Array | None,
 ) -> tuple[RegressionModel, dimension.Selection]:
     """Regress ``outcomes`` on the curves in ``rows``. The model's variances are still to come."""
     default = "cosine" if isinstance(route, GridRoute) else "eigen"
     basis = default if settings.basis == "auto" else settings.basis
-    size = _count_candidates(settings, route, basis, len(rows))
+    size = _count_candidates(settings, route, basis, effective_size(len(rows), weights))
     functions = basis_functions(basis, size, route)
     integrals, mean_curve = route.integrals(functions)
-    level = float(outcomes[0] + np.mean(outcomes - outcomes[0]))
-    moments = Moments.accumulate(
+    level = float(outcomes[0] + np.average(outcomes - outcomes[0], weights=weights))
+    centred = (
         np.column_stack([route.features(block)[0] @ integrals, outcomes[part] - level])
         for part, block in blocks(curves, rows, max(route.width, size))
     )
+    moments = Moments.accumulate(centred, weights)
     if not np.trace(moments.gram) > 0:
         raise InputError(f"the curves do not differ in the first {size} functions of the basis")
 

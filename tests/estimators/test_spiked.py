@@ -8,8 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
+from sklearn import config_context
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import reml_manifold as rm
@@ -195,3 +198,27 @@ def test_a_bad_cell_is_named(cell, complaint):
 def test_refusals(options, values, message):
     with pytest.raises(ValueError, match=message):
         rm.SpikedPCA(**options).fit(values)
+
+
+def test_feature_names_pass_the_checks_of_scikit_learn():
+    estimator_checks.check_transformer_get_feature_names_out("SpikedPCA", rm.SpikedPCA())
+    estimator_checks.check_transformer_get_feature_names_out_pandas("SpikedPCA", rm.SpikedPCA())
+    estimator_checks.check_get_feature_names_out_error("SpikedPCA", rm.SpikedPCA())
+
+
+def test_the_summary_describes_the_fit_and_not_later_options():
+    rows = np.random.default_rng(0).normal(size=(5, 40))
+    for strength in np.geomspace(1, 30, 30):  # Across the edge at which a spike is identified.
+        model = rm.SpikedPCA().fit(rows * np.append(strength, np.ones(39)))
+        before = model.summary()
+        assert (
+            model.set_params(fit_mean=False, n_components=2, noise_variance=9).summary() == before
+        )
+
+
+def test_a_pipeline_scores_with_weights_under_metadata_routing():
+    rows, counts = np.random.default_rng(0).normal(size=(30, 4)), np.arange(30) % 3
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(rm.SpikedPCA().set_score_request(sample_weight=True)).fit(rows)
+        weighted = pipeline.score(rows, sample_weight=counts)
+        assert weighted == pytest.approx(pipeline.score(rows.repeat(counts, axis=0)))

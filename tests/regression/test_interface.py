@@ -9,9 +9,11 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
 
 import reml_manifold as rm
 from reml_manifold.plots.regression import plot_selection, plot_slope
@@ -163,3 +165,17 @@ def test_dates_through_a_saved_file_and_the_plots(dense, dense_fit, tmp_path):
     assert_allclose(plot_slope(fit, right).lines[0].get_ydata()[[0, -1]], fit.slope(dates[[0, -1]]))
     figure.savefig(tmp_path / "figure.png")
     assert right.get_xlabel() == names[1]
+
+
+def test_summary_and_file_describe_the_fit_and_not_later_options(dense, dense_fit, tmp_path):
+    fit = clone(dense_fit).fit(dense.curves, dense.y)
+    fit.set_params(dimension=2, rule="paper", risk="slope", domain=(0, 2))
+    fit.save(tmp_path / "model.json")
+    assert fit.summary() == dense_fit.summary()
+    assert rm.load(tmp_path / "model.json").get_params() == dense_fit.get_params()
+
+
+def test_a_pipeline_scores_with_metadata_routing(dense, dense_fit):
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(rm.FunctionalRegression()).fit(dense.curves, dense.y)
+        assert pipeline.score(dense.curves, dense.y) == pytest.approx(dense_fit.r_squared_)
