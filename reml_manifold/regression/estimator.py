@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves, as_curves
@@ -75,7 +75,7 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
     axes_ : Axes
         The user's column names and kind of time.
     n_curves_, n_left_out_, n_missing_ : int
-        Subjects used; subjects without an outcome or without a measurement; missing cells.
+        Subjects used; subjects without an outcome, a measurement or any weight; missing cells.
     r_squared_ : float
         The share of the training outcomes' variance that the fit explains.
     """
@@ -157,13 +157,20 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         """
         curves = self._new_curves(curves)
         outcomes = match_outcomes(y, curves.ids)
-        known = ~np.isnan(outcomes)
-        if not known.any():
-            raise InputError(f"y has no outcome for any of the {len(curves)} curves; give some")
         given = curves.weights if sample_weight is None else sample_weight
-        check_consistent_length(outcomes, given)
-        weights = None if given is None else np.asarray(given)[known]
-        return float(r2_score(outcomes[known], self.predict(curves)[known], sample_weight=weights))
+        weights = np.ones(len(curves)) if given is None else np.asarray(given, float)
+        if weights.shape != outcomes.shape or not np.all((weights >= 0) & (weights < np.inf)):
+            raise InputError(
+                Option("sample_weight"), f" must be {len(curves)} finite numbers from 0 up"
+            )
+        known = ~np.isnan(outcomes) & (weights > 0)
+        if not known.any():
+            raise InputError(
+                f"y has no outcome for any of the {np.count_nonzero(weights)} curves that count; "
+                "give some"
+            )
+        fit = self.predict(curves)[known]
+        return float(r2_score(outcomes[known], fit, sample_weight=weights[known]))
 
     @property
     def selection_(self) -> pd.DataFrame:
@@ -177,9 +184,11 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         settings = self._trained.settings
         risk = settings.risk if isinstance(settings.risk, str) else "weighted"
         chosen = f"of {len(self.selection_)}, by the {settings.rule} rule for the {risk} risk"
+        weight = self.axes_.weight
+        lack = "an outcome, a measurement or a weight" if weight else "an outcome or a measurement"
         facts = {
-            "Curves": f"{self.n_curves_:,} used, {self.n_left_out_:,} left out for lack of an "
-            f"outcome or a measurement, {self.n_missing_:,} missing cells",
+            "Curves": f"{self.n_curves_:,} used, {self.n_left_out_:,} left out for lack of {lack}, "
+            f"{self.n_missing_:,} missing cells",
             "Coefficients": self.model_.route.describe(),
             "Basis": self.basis_,
             "Dimension": f"{self.dimension_} {'as given' if settings.dimension else chosen}",
@@ -187,8 +196,8 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
             "Noise SD": f"{np.sqrt(self.noise_variance_):.4g}",
             "Training R^2": f"{self.r_squared_:.4f}",
         }
-        if self.axes_.weight is not None:
-            facts["Weighted by"] = self.axes_.weight
+        if weight:
+            facts["Weighted by"] = weight
         return lay_out("Functional linear regression", facts)
 
     def save(self, path: str | PathLike[str]) -> None:

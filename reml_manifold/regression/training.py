@@ -45,12 +45,14 @@ class Trained(NamedTuple):
 
 
 def train(settings: Settings, curves: Curves, outcomes: Array) -> Trained:
-    """Fit to the curves that have a measurement and an outcome other than NaN."""
-    rows = np.flatnonzero(~np.isnan(outcomes) & (curves.counts > 0))
+    """Fit to the curves that have a measurement, an outcome other than NaN, and no weight of 0."""
+    usable, needs = ~np.isnan(outcomes) & (curves.counts > 0), "both a measurement and an outcome"
+    if curves.weights is not None:
+        usable, needs = usable & (curves.weights > 0), "a measurement, an outcome and a weight"
+    rows = np.flatnonzero(usable)
     if len(rows) < MIN_CURVES:
         raise InputError(
-            f"too few curves: {len(rows)} of {len(curves)} have both a measurement and an "
-            f"outcome; give at least {MIN_CURVES}"
+            f"too few curves: {len(rows)} of {len(curves)} have {needs}; give at least {MIN_CURVES}"
         )
     outcomes, weights = outcomes[rows], _relative_weights(curves, rows)
     route = fit_route(settings, curves, rows)

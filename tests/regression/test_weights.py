@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 import reml_manifold as rm
 from reml_manifold.regression import batches
@@ -59,6 +60,20 @@ def test_weights_undo_a_sample_drawn_by_its_outcomes(make_dense):
     coverage, bias = coverage_and_bias(with_weights(curves, 1 / chance[drawn]))
     assert coverage == pytest.approx(0.9, abs=0.02)
     assert abs(bias) < 0.08
+
+
+def test_a_weight_of_zero_leaves_a_subject_out(dense):
+    curves = with_weights(dense.curves, np.repeat([0, 1], [20, 100]))
+    fit = rm.FunctionalRegression().fit(curves, dense.y)
+    rest = rm.FunctionalRegression().fit(dense.curves[20:], dense.y[20:])
+    assert_allclose(fit.predict_interval(curves), rest.predict_interval(curves))
+    assert "100 used, 20 left out for lack of an outcome, a measurement or a" in fit.summary()
+    with pytest.raises(rm.InputError, match="0 of 20 have a measurement, an outcome and a weight"):
+        clone(fit).fit(curves[:20], dense.y[:20])
+    with pytest.raises(rm.InputError, match="no outcome for any of the 0 curves that count"):
+        fit.score(curves[:20], dense.y[:20])
+    with pytest.raises(rm.InputError, match="sample_weight must be 120 finite numbers"):
+        fit.score(curves, dense.y, [1, 2])
 
 
 def test_weights_that_leave_too_few_subjects_are_refused(dense):
