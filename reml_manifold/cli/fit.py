@@ -2,10 +2,9 @@
 
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
-from reml_manifold.cli import outputs
 from reml_manifold.cli.inputs import model_options, read_data
+from reml_manifold.cli.outputs import DPI, check_parts_are_new, write_by_subject, write_model
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.partitions import Partitions
 from reml_manifold.estimators.fpca import FunctionalPCA
@@ -17,25 +16,25 @@ _SUBJECTS_FROM_CLUSTER = 2_000
 def run(arguments: Namespace, out: Path | None) -> str:
     """Fit, write the results to ``out``, and return the summary."""
     if out:
-        outputs.check_parts_are_new(arguments, "scores", "outliers")
+        check_parts_are_new(arguments, "scores", "outliers")
     data, level = read_data(arguments), arguments.level
     model = FunctionalPCA()
     model.set_params(**model_options(arguments, model))
-    model.fit(data if isinstance(data, Curves) else Partitions(data, *data.columns))
+    model.fit(data)
     summary = model.summary(level)
     if out:
-        outputs.write_model(model, summary, out)
+        write_model(model, summary, out)
         write_table(model.component_table(level), out / "components.csv", index=True)
         write_table(model.mean_band(level=level), out / "mean.csv")
         write_table(model.eigenfunction_bands(level=level), out / "eigenfunctions.csv")
         write_table(model.selection_, out / "selection.csv")
-        outputs.write_by_subject(model.transform, data, out / "scores")
-        outputs.write_by_subject(model.outliers, data, out / "outliers")
+        write_by_subject(model.transform, data, out / "scores")
+        write_by_subject(model.outliers, data, out / "outliers")
         _draw(model, data, level, out / "overview.png")
     return summary
 
 
-def _draw(model: FunctionalPCA, data: Any, level: float, path: Path) -> None:
+def _draw(model: FunctionalPCA, data: Curves | Partitions, level: float, path: Path) -> None:
     from matplotlib.figure import Figure
 
     from reml_manifold.plots import overview
@@ -44,7 +43,7 @@ def _draw(model: FunctionalPCA, data: Any, level: float, path: Path) -> None:
     if not isinstance(data, Curves):
         from reml_manifold.cli.cluster import sample_subjects
 
-        data = sample_subjects(data, model.axes_, _SUBJECTS_FROM_CLUSTER)
-        if len(data) < model.model_.n_curves:
+        data = sample_subjects(data, share := _SUBJECTS_FROM_CLUSTER / data.total(len))
+        if share < 1:
             figure.suptitle(f"The data shown are a sample of {len(data):,} subjects", y=0.99)
-    overview(model, data, figure, level=level).savefig(path, dpi=outputs.DPI)
+    overview(model, data, figure, level=level).savefig(path, dpi=DPI)

@@ -4,9 +4,15 @@ from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
-from reml_manifold.errors import InputError
+from reml_manifold.data.roles import EXTRAS, OF_MEASUREMENT, Extra
+from reml_manifold.errors import InputError, Option
 
 PROGRAM = "reml-manifold"
+
+
+def flag_of(option: str) -> str:
+    """The flag that sets one of the library's options."""
+    return "--" + option.replace("_", "-")
 
 
 def _number(meaning: str, holds: Callable[[float], bool]) -> Callable[[str], float]:
@@ -48,6 +54,12 @@ def _day_order(day_first: bool, month: str) -> dict[str, Any]:
     return switch | {"help": f"01/02/2024 is in {month}"}
 
 
+def _column_of(extra: Extra) -> dict[str, Any]:
+    owner = "subject" if extra.of_subject else "measurement"
+    return _flag("COLUMN", f"the column of each {owner}'s {extra.noun}")
+
+
+_EXTRAS = {flag_of(role): _column_of(extra) for role, extra in EXTRAS.items()}
 _READING = {
     "--id": _flag("COLUMN", "the column that names each subject"),
     "--time": _flag("COLUMN", "the column of times: numbers, dates or durations"),
@@ -59,7 +71,9 @@ _READING = {
     "--encoding": _flag("NAME", "the encoding, if not UTF-8, UTF-16 or Windows-1252"),
     "--sheet": _flag("NAME", "the sheet of a workbook"),
 }
-FLAGS = _READING | {
+FLAGS = {
+    **_READING,
+    **_EXTRAS,
     "--out": _flag("DIR", "write the results to this folder"),
     "--n-components": _flag("R", "the rank, or a share of the variance (default: chosen)", _RANK),
     "--n-basis": _flag("M", "the size of the basis (default: chosen)", int),
@@ -84,17 +98,19 @@ FLAGS = _READING | {
 
 _FILE = _flag("FILE", "a CSV, Excel or Parquet file of curves")
 _FILE_OR_SAMPLE = _FILE | {"nargs": "?", "help": f"{_FILE['help']} (default: a simulated sample)"}
+_OF_ANY = " ".join(_EXTRAS)
+_OF_MEASUREMENT = " ".join(map(flag_of, OF_MEASUREMENT))
 _MODEL = "--n-components --n-basis --smoothing --basis --domain --noise-variance"
 _COMMANDS = {
     "fit": (
         "find the mean and the principal components of curves",
         {"file": _FILE_OR_SAMPLE},
-        f"{_MODEL} --solver --criterion --n-jobs --level --scheduler",
+        f"{_OF_ANY} {_MODEL} --solver --criterion --n-jobs --level --scheduler",
     ),
     "compare": (
         "run every solver from one start",
         {"file": _FILE_OR_SAMPLE},
-        f"{_MODEL} --max-iterations --max-time",
+        f"--weight {_MODEL} --max-iterations --max-time",
     ),
     "regress": (
         "regress an outcome on curves",
@@ -102,12 +118,12 @@ _COMMANDS = {
             "file": _FILE | {"metavar": "CURVES"},
             "outcomes": _flag("OUTCOMES", "a file with each subject's id and outcome"),
         },
-        "--outcome --outcome-sheet --basis --risk --dimension --domain --level",
+        f"{_OF_ANY} --outcome --outcome-sheet --basis --risk --dimension --domain --level",
     ),
     "predict": (
         "apply a saved model to new curves",
         {"model": _flag("MODEL", "the model.json from fit or regress"), "file": _FILE},
-        "--times --interval --level --scheduler",
+        f"{_OF_MEASUREMENT} --times --interval --level --scheduler",
     ),
 }
 
@@ -128,7 +144,7 @@ class _Version(Action):
 
 
 def build_parser() -> ArgumentParser:
-    """The parser. It raises ValueError on bad flags."""
+    """The parser. It raises InputError on bad flags."""
     parser = _Parser(PROGRAM, description="Principal components of sparse, noisy curves, by REML.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -150,9 +166,9 @@ def given(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
 
 
 def refuse(arguments: Namespace, names: Iterable[str], reason: str) -> None:
-    """Raise ValueError if the user set one of these options, which would have no effect."""
+    """Raise InputError if the user set one of these options, which would have no effect."""
     if unused := list(given(arguments, names)):
-        raise InputError(f"{reason}; leave out {unused[0]}=")
+        raise InputError(f"{reason}; leave out ", Option(unused[0], ""))
 
 
 def input_paths(arguments: Namespace) -> list[str]:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from reml_manifold.cli import outputs
 from reml_manifold.cli.inputs import model_options, read_data
+from reml_manifold.cli.outputs import DPI, write_model
 from reml_manifold.cli.parser import given
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 from reml_manifold.io import read_outcomes, write_table
 from reml_manifold.regression import FunctionalRegression
 
@@ -21,7 +21,7 @@ def run(arguments: Namespace, out: Path | None) -> str:
     model.set_params(**model_options(arguments, model)).fit(curves, outcomes)
     summary = model.summary()
     if out:
-        outputs.write_model(model, summary, out)
+        write_model(model, summary, out)
         times = model.axes_.from_numbers(np.linspace(*model.domain_, 201))
         write_table(pd.DataFrame({"time": times, "slope": model.slope(times)}), out / "slope.csv")
         write_table(model.selection_, out / "selection.csv", index=True)
@@ -35,8 +35,11 @@ def _read_outcomes(arguments: Namespace) -> pd.Series:
     options = given(arguments, ["id", "outcome", "decimal", "encoding"])
     try:
         return read_outcomes(arguments.outcomes, sheet=arguments.outcome_sheet, **options)
-    except ValueError as error:
-        raise InputError(str(error).replace(" sheet=", " outcome_sheet=")) from None
+    except InputError as error:
+        parts = (
+            Option("outcome_sheet") if part == Option("sheet", "") else part for part in error.args
+        )
+        raise error.reworded(*parts) from None
 
 
 def _draw(model: FunctionalRegression, path: Path) -> None:
@@ -48,4 +51,4 @@ def _draw(model: FunctionalRegression, path: Path) -> None:
     left, right = figure.subplots(1, 2)
     plot_slope(model, left)
     plot_selection(model, right)
-    figure.savefig(path, dpi=outputs.DPI)
+    figure.savefig(path, dpi=DPI)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.axes import Axes
-from reml_manifold.data.columns import Column, column_labels, match_label
+from reml_manifold.data.columns import Column, column_labels, fold, match_label
 from reml_manifold.data.dates import read_times
 from reml_manifold.data.ids import group_rows, row_owners
 from reml_manifold.data.roles import EXTRAS, OF_MEASUREMENT, REQUIRED, ROLES
@@ -76,11 +76,13 @@ def names_like(frame: Any, axes: Axes) -> dict[str, Any]:
     def has(name: str) -> bool:
         return match_label(labels, name) is not None or match_label(levels, name) is not None
 
+    # From ``Curves.to_frame``, ``weight`` holds weights even if the values once had that name.
+    renamed = {role for role in EXTRAS if (name := getattr(axes, role)) and not has(name)}
     names = {}
     for role in ROLES:
         if (name := getattr(axes, role)) is None:
             continue
-        if has(name):
+        if has(name) and not (fold(name) in renamed and has(role)):
             names[role] = name
         elif role in REQUIRED or (role in OF_MEASUREMENT and has(role)):
             names[role] = role if has(role) else name

@@ -20,7 +20,7 @@ from reml_manifold.data.curves import Curves, as_curves
 from reml_manifold.data.extent import Extent
 from reml_manifold.data.partitions import Partitions, is_dask_frame, map_subjects
 from reml_manifold.data.simulation import Seed
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 from reml_manifold.estimators.report import Report, Summary, summarise
 from reml_manifold.estimators.saving import fpca_document
 from reml_manifold.fitting.fit import Fitter
@@ -208,7 +208,9 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
             Take the model as known. By default the band allows for its estimation too.
         """
         if interval not in ("curve", "measurement"):
-            raise InputError(f"interval must be 'curve' or 'measurement', got {interval!r}")
+            raise InputError(
+                Option("interval"), f" must be 'curve' or 'measurement', got {interval!r}"
+            )
         table = partial(
             frames.predictions,
             times=self._times(times),

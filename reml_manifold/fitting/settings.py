@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from reml_manifold.bases import make_basis
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 from reml_manifold.losses.objective import Smoothing
 from reml_manifold.optimizers.names import SOLVERS
 from reml_manifold.riemannian.builders import check_curve_model, log_of_variance
@@ -39,7 +39,7 @@ class Settings:
         log_of_variance("noise_variance", options["noise_variance"])
         for name, known in (("criterion", ["cv", "bic"]), ("solver", list(SOLVERS))):
             if options[name] not in known:
-                raise InputError(f"{name} must be one of {known}, got {options[name]!r}")
+                raise InputError(Option(name), f" must be one of {known}, got {options[name]!r}")
         smoothing = options["smoothing"]
         return cls(
             rank=None if rank is None else int(rank),

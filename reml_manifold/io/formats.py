@@ -7,7 +7,7 @@ import warnings
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TextIO
 from zipfile import BadZipFile
@@ -16,9 +16,11 @@ import charset_normalizer
 import pandas as pd
 
 from reml_manifold.data.columns import MISSING, match_label
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 from reml_manifold.io.header import SAMPLE_ROWS, Header, has_names, id_label
 from reml_manifold.io.numerals import readings, shown_mark
+
+_NO_EXTRA = "Excel and Parquet files need the extra 'files'; run pip install 'reml-manifold[files]'"
 
 
 def read_text(
@@ -62,22 +64,28 @@ def read_text(
 
 def read_workbook(data: bytes, wanted: Sequence[str], sheet: str | None) -> pd.DataFrame:
     """Parse the sheet named, or else the only one that holds a table or the wanted names."""
-    try:
+    with _workbook_errors():
         book = pd.ExcelFile(io.BytesIO(data), engine="openpyxl")
-    except (BadZipFile, KeyError, OSError, SyntaxError, zlib.error):
-        raise InputError(
-            "this is not an intact .xlsx workbook; save it as one, or as CSV"
-        ) from None
+
+    def parse(name: Any, nrows: int | None = None) -> pd.DataFrame:
+        with _workbook_errors():
+            return pd.read_excel(
+                book, name, header=None, dtype=object, na_filter=False, nrows=nrows
+            )
+
     with book:
-        parse = partial(pd.read_excel, book, header=None, dtype=object, na_filter=False)
         names = book.sheet_names if sheet is None else [match_label(book.sheet_names, sheet)]
         if None in names:
-            raise InputError(f"no sheet {sheet!r}; set sheet= to one of {book.sheet_names}")
+            raise InputError(
+                f"no sheet {sheet!r}; set ", Option("sheet", ""), f" to one of {book.sheet_names}"
+            )
         tops = {name: parse(name, nrows=SAMPLE_ROWS).to_numpy() for name in names}
         named = [name for name in names if any(has_names(row, wanted) for row in tops[name])]
         chosen = named or [name for name in names if min(tops[name].shape) > 1] or names[:1]
         if len(chosen) > 1:
-            raise InputError(f"several sheets hold tables; set sheet= to one of {chosen}")
+            raise InputError(
+                "several sheets hold tables; set ", Option("sheet", ""), f" to one of {chosen}"
+            )
         header = Header.find(tops[chosen[0]].tolist(), wanted)
         frame = parse(chosen[0]).iloc[header.start :]
     header = Header(header.names + [""] * (frame.shape[1] - len(header.names)), header.start)
@@ -86,10 +94,42 @@ def read_workbook(data: bytes, wanted: Sequence[str], sheet: str | None) -> pd.D
 
 def read_parquet(path: Any) -> pd.DataFrame:
     """Parse a Parquet file or folder. A named pandas index becomes a column."""
-    frame = pd.read_parquet(path, engine="pyarrow")
+    with parquet_errors():
+        frame = pd.read_parquet(path, engine="pyarrow")
     if any(frame.index.names) or frame.index.dtype.kind == "O":
         frame = frame.reset_index(allow_duplicates=True)
     return _label(frame, Header([str(label).strip() for label in frame.columns], 0))
+
+
+@contextmanager
+def parquet_errors() -> Iterator[None]:
+    """Blame the input for what Arrow finds wrong in a file. Running out of memory is not that."""
+    try:
+        import pyarrow
+    except ImportError:
+        raise InputError(_NO_EXTRA) from None
+    try:
+        yield
+    except (
+        pyarrow.ArrowInvalid,
+        pyarrow.ArrowTypeError,
+        pyarrow.ArrowNotImplementedError,
+    ) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"this is not an intact Parquet table ({cause}); save it again") from None
+
+
+@contextmanager
+def _workbook_errors() -> Iterator[None]:
+    """Wrap a call of openpyxl alone, which has no error of its own for a damaged file."""
+    try:
+        yield
+    except ImportError:
+        raise InputError(_NO_EXTRA) from None
+    except (BadZipFile, zlib.error, EOFError, LookupError, OSError, SyntaxError, ValueError):
+        raise InputError(
+            "this is not an intact .xlsx workbook; save it as one, or as CSV"
+        ) from None
 
 
 def _decode(data: bytes, encoding: str | None) -> TextIO:
@@ -101,7 +141,9 @@ def _decode(data: bytes, encoding: str | None) -> TextIO:
         data, steps=1, chunk_size=4, threshold=100, cp_isolation=encodings
     ).best()
     if match is None:
-        raise InputError(f"this is not text in {' or '.join(encodings)}; set encoding=")
+        raise InputError(
+            f"this is not text in {' or '.join(encodings)}; set ", Option("encoding", "")
+        )
     codec = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     return io.TextIOWrapper(io.BytesIO(data), codec, newline="")
 

@@ -5,8 +5,15 @@ from collections.abc import Iterable
 import pandas as pd
 
 from reml_manifold.data.columns import Column
+from reml_manifold.errors import InputError, Option
 
 _PROBE_ROWS = 200
+
+
+def check_mark(decimal: str | None) -> None:
+    """Refuse anything that is no decimal mark."""
+    if decimal not in (None, ".", ","):
+        raise InputError(Option("decimal"), f" must be '.' or ',', got {decimal!r}")
 
 
 def readings(cells: pd.Series) -> pd.DataFrame:
@@ -45,7 +52,7 @@ def convert_numbers(
     """In these columns of ``frame``, replace the text that spells a number by that number.
 
     A cell such as ``1,234`` is read by ``decimal``, or else by the mark that its column shows, the
-    mark that the table shows, or ``fallback``. Without any of them it raises ValueError.
+    mark that the table shows, or ``fallback``. Without any of them it is refused.
     """
     text = [label for label in labels if frame[label].dtype.kind == "O"]
     columns = {label: readings(frame[label]) for label in text if _has_numerals(frame[label])}
@@ -53,9 +60,11 @@ def convert_numbers(
     for label, numbers in columns.items():
         cells, mark = frame[label], decimal or shown_mark([numbers]) or fallback
         if mark is None:
-            Column(f"column {label!r}", cells).check(
+            Column.named(label, cells).check(
                 (numbers["."] - numbers[","]).abs() > 0,
-                "could hold a decimal mark or a thousands separator; set decimal='.' or ','",
+                "could hold a decimal mark or a thousands separator; set ",
+                Option("decimal", "'.'"),
+                " or ','",
             )
         read = numbers[mark or "."].fillna(numbers["."]).fillna(numbers[","])
         if read.count() < cells.count():

@@ -15,10 +15,11 @@ from reml_manifold.data.dates import parse_times, read_times
 from reml_manifold.data.ids import unique_ids
 from reml_manifold.data.long import check_distinct, of_subjects
 from reml_manifold.data.roles import OF_MEASUREMENT, named_extras
-from reml_manifold.errors import InputError, Option
+from reml_manifold.errors import InputError, InputWarning, Option
 from reml_manifold.io.header import id_label, is_time
 from reml_manifold.io.numerals import convert_numbers
-from reml_manifold.io.tables import blaming, read_table
+from reml_manifold.io.paths import blaming
+from reml_manifold.io.tables import read_table
 
 _SERIAL_1990, _SERIAL_2040 = 32_874, 51_136
 _ID_NAME = re.compile(
@@ -161,7 +162,8 @@ def _from_wide(
     if label is None and unused:
         require_label(unused, "id", "id")
     if numeric := [other for other in unused if table[other].dtype.kind in "fiu"]:
-        warnings.warn(f"left out the columns {numeric}, whose headers are no times", stacklevel=3)
+        message = f"left out the columns {numeric}, whose headers are no times"
+        warnings.warn(InputWarning(message, column=numeric[0]), stacklevel=3)
     if label is None:
         ids = pd.RangeIndex(1, len(table) + 1).astype(str)
     else:
@@ -190,11 +192,11 @@ def parse_file_times(column: Column, day_first: bool | None) -> pd.Series:
         return cells
     low, high = cells.min(), cells.max()
     if low >= _SERIAL_1990 and high < _SERIAL_2040:
-        warnings.warn(
-            f"{column.title}: the times look like a spreadsheet's serial dates, and are read as "
-            f"plain numbers; if they are dates, format them so",
-            stacklevel=3,
+        message = (
+            ": the times look like a spreadsheet's serial dates, and are read as plain numbers; "
+            "if they are dates, format them so"
         )
+        warnings.warn(InputWarning(column.title, message, column=column.label), stacklevel=3)
     if low > 19e6 and high < 21e6:
         parts = {"year": cells // 10_000, "month": cells // 100 % 100, "day": cells % 100}
         dates = pd.to_datetime(parts, errors="coerce")

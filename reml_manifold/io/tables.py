@@ -2,8 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
 
@@ -11,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from reml_manifold.data.columns import Column, fold
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, InputWarning, Option
 from reml_manifold.io.formats import read_parquet, read_text, read_workbook
 from reml_manifold.io.header import id_label, is_time
-from reml_manifold.io.numerals import convert_numbers
+from reml_manifold.io.numerals import check_mark, convert_numbers
+from reml_manifold.io.paths import blaming, user_path
 
 _NOTE = r"#\s|```|\*|.*:\s|(?:\S+\s+){4}"
 _TOTAL = re.compile(r"(grand |sub)?totals?\b|(sum|summe|gesamt|mean|average)\W*$", re.IGNORECASE)
@@ -56,20 +56,21 @@ def read_table(
 
     Raises
     ------
-    ValueError
+    InputError
         In one line, with the file's name, the cause and the remedy.
     """
-    if decimal not in (None, ".", ","):
-        raise InputError(f"decimal must be '.' or ',', got {decimal!r}")
+    check_mark(decimal)
     with blaming(path):
         wanted = [id or "id", *names] if id or names else []
-        frame, mark = _load(Path(path).expanduser(), id, wanted, decimal, encoding, sheet)
+        frame, mark = _load(user_path(path), id, wanted, decimal, encoding, sheet)
         repeated = frame.columns[frame.columns.duplicated()]
         needed = [label for label in frame.columns if fold(label) in map(fold, names)]
         if not names or len(needed) < len(names):
             needed = list(frame.columns)
         if clashes := [label for label in repeated if label in needed]:
-            raise InputError(f"the header has {clashes[0]!r} twice; rename or remove one")
+            raise InputError(
+                f"the header has {clashes[0]!r} twice; rename or remove one", column=clashes[0]
+            )
         frame = _drop_empty_rows(frame)
         if frame.empty:
             raise InputError("there are no rows of data below the header")
@@ -77,24 +78,9 @@ def read_table(
         ids = id_label(list(frame.columns), id)
         convert_numbers(frame, [label for label in needed if label != ids], decimal, mark)
         if ids is not None:
-            frame[ids] = _text_ids(Column(f"column {ids!r}", frame[ids]))
+            frame[ids] = _text_ids(Column.named(ids, frame[ids]))
         frame.attrs["decimal"] = mark
         return frame
-
-
-@contextmanager
-def blaming(path: str | PathLike[str]) -> Iterator[None]:
-    """Turn what goes wrong with a file into one line that starts with its name."""
-    try:
-        yield
-    except ImportError:
-        raise InputError(
-            f"{path}: Excel and Parquet files need the extra 'files'; "
-            f"run pip install 'reml-manifold[files]'"
-        ) from None
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or " ".join(str(error).splitlines())
-        raise InputError(f"{path}: {cause}") from None
 
 
 def _load(
@@ -112,7 +98,10 @@ def _load(
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return read_workbook(file.read(), wanted, sheet), None
         if sheet is not None:
-            raise InputError(f"this is no workbook, so it has no sheet {sheet!r}; leave out sheet=")
+            raise InputError(
+                f"this is no workbook, so it has no sheet {sheet!r}; leave out ",
+                Option("sheet", ""),
+            )
         if start.startswith(b"PAR1\x15"):
             return read_parquet(path), None
         return read_text(file.read(), id, wanted, decimal, encoding)
@@ -131,7 +120,7 @@ def _refuse_overflow(frame: pd.DataFrame) -> None:
     """Numbers to the right of the header mean that cells have shifted."""
     label = frame.columns[-1]
     if label.startswith("(column "):
-        column = Column(label.strip("()"), frame[label])
+        column = Column(label.strip("()"), frame[label], label=label)
         column.check(
             [is_time(cell) for cell in column.text().fillna("")],
             "stands under no header; name the column, or quote cells that hold the separator",
@@ -147,7 +136,7 @@ def _text_ids(column: Column) -> pd.Categorical:
         text = Column("", text).text().str.normalize("NFC")
         merged, spellings = pd.factorize(text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True))
         codes, text = np.append(merged, -1)[codes], pd.Series(spellings)
-        _warn_of_lookalikes(str(column.title), text)
+        _warn_of_lookalikes(column, text)
     column.check(codes < 0, "is empty or marks a missing value; give the row an id or remove it")
     for code in {*codes[:1], *codes[-5:]}:
         if _TOTAL.match(text[code]):
@@ -155,13 +144,12 @@ def _text_ids(column: Column) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, text, validate=False)
 
 
-def _warn_of_lookalikes(title: str, ids: pd.Series) -> None:
+def _warn_of_lookalikes(column: Column, ids: pd.Series) -> None:
     """``Ann``, ``ANN`` and ``Ann.`` stay three subjects, but are more likely a slip."""
     keys = ids.str.normalize("NFKC").str.lower().str.rstrip(".,;")
     if (repeated := keys.duplicated()).any():
         alike = ids[keys == keys[repeated].iloc[0]].tolist()
-        warnings.warn(
-            f"{title}: the ids {alike} count as different subjects; if they are one, spell it "
-            f"one way",
-            stacklevel=4,
+        message = (
+            f": the ids {alike} count as different subjects; if they are one, spell it one way"
         )
+        warnings.warn(InputWarning(column.title, message, column=column.label), stacklevel=4)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from reml_manifold.errors import InputError
+from reml_manifold.io.paths import user_path
 
 _FORMULA = r"\s*[-=+@]|[\t\r]"
 _NEGATIVE_NUMBER = r"-\d*\.?\d+(?:[eE][-+]?\d+)?"
@@ -48,6 +49,14 @@ def write_table(
     table.to_csv(path, index=False, header=header, lineterminator="\r\n")
 
 
+def write_subjects(table: pd.DataFrame, path: Path | TextIO, header: bool = True) -> None:
+    """Write some subjects' rows, with their ids first."""
+    if "time" in table:  # Few times repeat for every subject, so each is spelt only once.
+        codes, times = pd.factorize(table["time"])
+        table = table.assign(time=pd.Categorical.from_codes(codes, times.astype(str)))
+    write_table(table, path, index="id" not in table, header=header)
+
+
 @contextmanager
 def staged_directory(
     directory: str | PathLike[str], inputs: Iterable[str | PathLike[str]] = ()
@@ -65,11 +74,11 @@ def staged_directory(
 
     Raises
     ------
-    ValueError
+    InputError
         If ``directory`` cannot be written, or a file would replace an input or a folder.
     """
-    directory = Path(directory).expanduser()
-    protected = [path for name in inputs if (path := Path(name).expanduser()).exists()]
+    directory = user_path(directory)
+    protected = [path for name in inputs if (path := user_path(name)).exists()]
     created = [folder for folder in (directory, *directory.parents) if not folder.exists()]
     try:
         with _scratch_folder(directory) as scratch:

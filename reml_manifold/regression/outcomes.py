@@ -45,10 +45,12 @@ def _by_id(column: Column, values: Array, ids: pd.Index) -> Array:
     positions = known.index.get_indexer(ids)
     unmatched, spare = ids[positions < 0], known.index[~known.index.isin(ids)]
     if len(unmatched) and len(spare):
+        remedy = "index y by id, or pass y.to_numpy() if it is in the order of curves.ids"
+        if labels.dtype.kind == ids.dtype.kind == "O":
+            remedy = "spell the ids alike in both"
         message = (
-            f"y is matched to the curves by its index, which lacks the id {show(unmatched[0])} "
-            f"and holds {show(spare[0])}, the id of no curve; index y by id, or pass "
-            f"y.to_numpy() if it is in the order of curves.ids"
+            f"outcomes are matched to curves by id, but their table lacks the id "
+            f"{show(unmatched[0])} and holds {show(spare[0])}, the id of no curve; {remedy}"
         )
         # Row numbers 0, 1, … would pair the ids 1, 2, … with their neighbours' outcomes.
         if len(unmatched) == len(ids) or labels.equals(pd.RangeIndex(len(labels))):

@@ -12,7 +12,7 @@ from reml_manifold.data.collection import InMemory
 from reml_manifold.data.curves import as_curves
 from reml_manifold.data.extent import Extent
 from reml_manifold.data.scaling import Scaling
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 from reml_manifold.losses.blocks import shared_block
 from reml_manifold.losses.objective import NOISE_FLOOR, Objective, Smoothing
 from reml_manifold.losses.totals import StoredLoss, collection_loss
@@ -179,8 +179,9 @@ def check_rank(n_components: int, n_basis: int) -> None:
         )
     if n_components > n_basis:
         raise InputError(
-            f"n_components={n_components} exceeds the {n_basis} basis functions; lower it, "
-            "or raise n_basis"
+            Option("n_components", str(n_components)),
+            f" exceeds the {n_basis} basis functions; lower it, or raise ",
+            Option("n_basis"),
         )
 
 

@@ -44,6 +44,14 @@ def visits(sample):
 
 
 @pytest.fixture(scope="session")
+def survey(visits):
+    """The visits with standard errors, and a weight in each subject's first row."""
+    rng = np.random.default_rng(0)
+    errors, weights = rng.uniform([0, 1], [0.3, 5], (len(visits), 2)).round(3).T
+    return visits.assign(se=errors, w=np.where(visits["id"].duplicated(), np.nan, weights))
+
+
+@pytest.fixture(scope="session")
 def outcomes(sample, visits):
     ids = pd.Index(visits["id"].unique(), name="id")
     return pd.Series(50 + sample.scores[:, 0], ids, name="weight").round(4)[::-1]

@@ -6,6 +6,7 @@ from dask.distributed import LocalCluster
 from numpy.testing import assert_allclose
 
 import reml_manifold as rm
+from reml_manifold.io import partitioned
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +42,19 @@ def test_fit_on_a_folder_of_csv_parts_equals_the_fit_in_memory(run, scheduler, v
     assert "scores exists; move it" in run(line).err
 
 
+def test_a_file_in_many_blocks_gives_the_errors_and_weights_read_locally(
+    tmp_path, monkeypatch, survey
+):
+    monkeypatch.setattr(partitioned, "_BLOCK", 900)
+    survey.to_csv(path := tmp_path / "survey.csv", index=False)
+    names = {"id": "id", "time": "time", "value": "value", "standard_error": "se", "weight": "w"}
+    table = partitioned.read_partitions(path, names).frames(rm.Curves.to_frame)
+    assert table.npartitions > 5
+    found, expected = table.compute(), rm.read_curves(path, **names).to_frame()
+    found, expected = (t.sort_values(["id", "time"], ignore_index=True) for t in (found, expected))
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+
+
 def test_predict_serves_both_kinds_of_model(run, scheduler, model, visits, outcomes):
     visits.set_index("id").to_parquet("visits.parquet")
     assert run(f"predict model.json visits.parquet --times 40 --out a {scheduler}") == (0, "", "")
@@ -63,7 +77,11 @@ def test_predict_serves_both_kinds_of_model(run, scheduler, model, visits, outco
         ("fit visits.csv --layout wide", "long tables only"),
         ("fit word.csv", "'high' is not a number"),
         ("fit commas.csv", "set --decimal ','"),
-        ("fit late-word", "column 'value': 'high' is not a number"),
+        ("fit late-word", "column 'value', row 0: 'high' is not a number"),
+        ("fit late-date", "'2024-01-31' is another kind of time"),
+        ("fit latin.csv", "or set --encoding"),
+        ("fit cut.parquet", "cut.parquet: this is not an intact Parquet table"),
+        ("fit visits.csv --weight time", "--time and --weight must name different columns"),
         ("fit reordered", "b.csv and a.csv differ in their headers"),
         ("predict model.json visits.csv", "name a folder with --out"),
         ("predict model.json late.csv --out a", "the time 500 lies outside the domain"),
@@ -73,10 +91,16 @@ def test_bad_input_gives_one_line(run, scheduler, line, cause):
     Path("word.csv").write_text("id,time,value\na,1,2\na,2,high\n")
     Path("late.csv").write_text("id,time,value\n,,\na,500,2\n")
     Path("commas.csv").write_text("id;time;value\na;1;2,5\n")
-    for folder, header in (("late-word", "id,time,value"), ("reordered", "id,value,time")):
+    Path("latin.csv").write_text("id,time,value\nZoë,1,2\n", "latin-1")
+    Path("cut.parquet").write_text("PAR1 and no more")
+    for folder, text in {
+        "late-word": "id,time,value\na,2,high\n",
+        "late-date": "id,time,value\na,2024-01-31,3\n",
+        "reordered": "id,value,time\na,2,3\n",
+    }.items():
         Path(folder).mkdir()
         Path(folder, "a.csv").write_text("id,time,value\na,1,2\n")
-        Path(folder, "b.csv").write_text(f"{header}\na,2,high\n")
+        Path(folder, "b.csv").write_text(text)
     status, out, err = run(f"{line} {scheduler}")
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err

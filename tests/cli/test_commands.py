@@ -155,3 +155,21 @@ def test_each_warning_is_one_plain_line(run, visits):
         "reml-manifold: warning: column 'id': the ids ['ann', 'ANN'] count as different subjects; "
         "if they are one, spell it one way\n"
     )
+
+
+def test_an_hour_of_timestamps_with_microseconds_is_fitted_and_written(run, visits):
+    start = pd.Timestamp("2024-05-01 10:00:00.123456")
+    times = start + pd.to_timedelta((36_000_001 * visits["time"]).round(), "us")
+    visits.assign(time=times).to_csv("hour.csv", index=False)
+    assert run(f"fit hour.csv {SMALL} --out a")[::2] == (0, "")
+    printed = table(io.StringIO(run("predict a/model.json hour.csv").out))
+    for written in (table("a/mean.csv"), printed):
+        assert pd.to_datetime(written["time"].iloc[[0, -1]]).tolist() == [times.min(), times.max()]
+
+
+def test_regress_takes_errors_and_weights(run, survey, outcomes):
+    survey.to_csv("survey.csv", index=False)
+    curves = rm.Curves.from_long(survey, standard_error="se", weight="w")
+    expected = rm.FunctionalRegression(dimension=1).fit(curves, outcomes).summary() + "\n"
+    line = "regress survey.csv outcomes.csv --dimension 1"
+    assert run(f"{line} --standard-error se --weight w").out == expected != run(line).out

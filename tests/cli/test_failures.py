@@ -7,7 +7,9 @@ import pytest
 
 import reml_manifold as rm
 from reml_manifold.cli import outputs
-from reml_manifold.cli.messages import with_flags
+from reml_manifold.cli.messages import describe
+from reml_manifold.errors import InputError, InputWarning, Option
+from reml_manifold.io import tables
 
 SMALL = "--n-components 2 --n-basis 5"
 COMMAND = [sys.executable, "-m", "reml_manifold"]
@@ -41,6 +43,10 @@ def contents():
         ("fit --time day", "no FILE is given; leave out --time"),
         ("fit --out ''", "--out: expected a value"),
         ("fit absent.csv", "absent.csv: No such file"),
+        ("fit ~absent.csv", "~absent.csv: No such file"),
+        ("fit visits.csv --weight time", "--time and --weight must name different columns"),
+        ("fit visits.csv --standard-error se", "name the right one with --standard-error"),
+        ("predict model.json visits.csv --weight w", "unrecognized arguments: --weight"),
         ("fit empty.csv", "empty.csv: "),
         ("fit cut.parquet", "cut.parquet: "),
         ("fit word.csv --out new/deep", "column 'value', row 3: 'high' is not a number"),
@@ -52,7 +58,7 @@ def contents():
         ("fit visits.csv --out visits.csv/results", "cannot write to the folder"),
         ("fit . --out results", "--out must lie outside"),
         ("compare visits.csv --domain 0 50 --n-components 1 --n-basis 4", "with a --domain that"),
-        ("regress visits.csv strangers.csv", "spell the ids alike in both files"),
+        ("regress visits.csv strangers.csv", "spell the ids alike in both"),
         ("regress visits.csv outcomes.csv --outcome age", "name the right one with --outcome"),
         ("regress visits.csv outcomes.csv --outcome-sheet a", "leave out --outcome-sheet"),
         ("regress visits.csv outcomes.csv --risk none", "--risk must be one of"),
@@ -75,23 +81,41 @@ def test_bad_input_gives_one_line_and_changes_nothing(run, monkeypatch, line, ca
     assert contents() == before
 
 
+@pytest.mark.parametrize("kind", [InputError, InputWarning])
 @pytest.mark.parametrize(
-    ("python", "shell"),
+    ("parts", "python", "shell"),
     [
-        ("id=, time= and value= must differ", "--id, --time and --value must differ"),
-        ("or set layout='wide'", "or set --layout 'wide'"),
-        (
-            "Lower n_basis, or leave smoothing at 'auto'",
-            "Lower --n-basis, or leave --smoothing at 'auto'",
-        ),
-        ("the domain must be a time", "the domain must be a time"),
-        ("a row's cell 'x id=3' is bad", "a row's cell 'x id=3' is bad"),
-        ("id=3.csv: set id=", "id=3.csv: set --id"),
-        ("two\n  lines", "two lines"),
+        (["set ", Option("layout", "'wide'")], "set layout='wide'", "set --layout 'wide'"),
+        (["lower ", Option("n_basis")], "lower n_basis", "lower --n-basis"),
+        (["id=3.csv: set ", Option("id", "")], "id=3.csv: set id=", "id=3.csv: set --id"),
+        (["no flag ", Option("route", "")], "no flag route=", "no flag route="),
+        (["two\n  lines"], "two\n  lines", "two lines"),
     ],
 )
-def test_keywords_become_flags_but_the_users_text_stays(python, shell):
-    assert with_flags(python, ["id=3.csv"]) == shell
+def test_options_become_flags_but_the_users_text_stays(kind, parts, python, shell):
+    assert (str(kind(*parts)), describe(kind(*parts))) == (python, shell)
+
+
+@pytest.mark.parametrize("bug", [ValueError, ImportError, KeyError])
+def test_a_bug_is_not_passed_off_as_bad_input(run, monkeypatch, bug):
+    def broken(*_):
+        raise bug("a bug")
+
+    monkeypatch.setattr(tables, "convert_numbers", broken)
+    before = contents()
+    with pytest.raises(bug, match="a bug") as caught:
+        run("fit visits.csv --out new")
+    assert (caught.type, contents()) == (bug, before)
+
+
+def test_running_out_of_memory_gives_one_line(run, monkeypatch):
+    def exhaust(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(rm.FunctionalPCA, "fit", exhaust)
+    status, _, err = run("fit")
+    assert (status, err.count("\n")) == (2, 1)
+    assert "a smaller --n-basis" in err
 
 
 def test_an_input_is_never_overwritten(run):

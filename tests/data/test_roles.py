@@ -62,6 +62,11 @@ def test_a_table_takes_a_models_columns_where_it_has_them():
     assert (again.columns["standard_error"].tolist(), again.weights) == ([0.1, 0.3, 0], None)
 
 
+def test_body_weights_are_not_mistaken_for_survey_weights():
+    curves = Curves.from_long(TABLE | {"weight": TABLE["value"]}, value="weight", weight="w")
+    assert_array_equal(as_curves(curves.to_frame(), like=curves.axes).values, curves.values)
+
+
 @pytest.mark.parametrize(
     ("column", "cells", "row", "complaint"),
     [
