@@ -14,14 +14,17 @@ _DAY = np.timedelta64(1, "D")
 _MICROSECOND, _MILLISECOND, _NANOSECONDS_A_DAY = 1e3, 1e6, 86_400e9
 # Nanoseconds in 64 bits reach no further.
 _MOST_DAYS_IN_NANOSECONDS = 106_751
+# Past this, rounding a count of nanoseconds to a float, and then its days, can cost a microsecond.
+_MOST_DAYS_ROUNDED_TWICE = 2**15
 
 
 def count_days(durations: Any) -> Array:
-    """NumPy durations as days, or NaN. One duration gives one number, whatever its unit."""
-    if durations.dtype != "timedelta64[ns]":
-        return durations / _DAY
-    whole = durations.astype("timedelta64[us]")
-    return whole / _DAY + (durations - whole) / _DAY
+    """NumPy durations of any unit as days, or NaN."""
+    days = durations / _DAY
+    if durations.dtype == "timedelta64[ns]" and _reach(days) >= _MOST_DAYS_ROUNDED_TWICE:
+        whole = durations.astype("timedelta64[us]")
+        return whole / _DAY + (durations - whole) / _DAY
+    return days
 
 
 def to_durations(days: Array) -> Any:
@@ -30,7 +33,7 @@ def to_durations(days: Array) -> Any:
     rest, error = fraction * _NANOSECONDS_A_DAY, _last_digit(days)
     rounded = _MICROSECOND * np.rint(rest / _MICROSECOND)
     # Times that were computed, as a grid's are, bear the error of the largest.
-    reach = np.nanmax(np.abs(days), initial=0)
+    reach = _reach(days)
     is_finer = (error < 1) & (np.abs(rest - rounded) > max(2 * _last_digit(reach), 0.5))
     unit, tick = "us", _MICROSECOND
     if is_finer.any() and reach < _MOST_DAYS_IN_NANOSECONDS:
@@ -44,6 +47,11 @@ def rounding_error(days: float) -> float:
     """How far, in days, a time of this size can move on its way to a duration and back."""
     error = _last_digit(days)
     return (2 * error + (1 if error < 1 else _MICROSECOND)) / _NANOSECONDS_A_DAY
+
+
+def _reach(days: Array) -> float:
+    """The largest size, past any NaN."""
+    return max(np.fmax.reduce(days, initial=0), -np.fmin.reduce(days, initial=0))
 
 
 def _last_digit(days: Any) -> Any:

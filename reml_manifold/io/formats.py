@@ -75,6 +75,8 @@ def read_workbook(data: bytes, wanted: Sequence[str], sheet: str | None) -> pd.D
 
     with book:
         names = book.sheet_names if sheet is None else [match_label(book.sheet_names, sheet)]
+        if not names:
+            raise InputError("the workbook has no sheet of cells; save the table in one")
         if None in names:
             raise InputError(
                 f"no sheet {sheet!r}; set ", Option("sheet", ""), f" to one of {book.sheet_names}"
@@ -94,7 +96,7 @@ def read_workbook(data: bytes, wanted: Sequence[str], sheet: str | None) -> pd.D
 
 def read_parquet(path: Any) -> pd.DataFrame:
     """Parse a Parquet file or folder. A named pandas index becomes a column."""
-    with parquet_errors():
+    with parquet_errors(ValueError, TypeError):  # as pandas raises for damaged metadata
         frame = pd.read_parquet(path, engine="pyarrow")
     if any(frame.index.names) or frame.index.dtype.kind == "O":
         frame = frame.reset_index(allow_duplicates=True)
@@ -102,8 +104,8 @@ def read_parquet(path: Any) -> pd.DataFrame:
 
 
 @contextmanager
-def parquet_errors() -> Iterator[None]:
-    """Blame the input for what Arrow finds wrong in a file. Running out of memory is not that."""
+def parquet_errors(*others: type[Exception]) -> Iterator[None]:
+    """Blame the file for what Arrow finds wrong in it, and for these other errors."""
     try:
         import pyarrow
     except ImportError:
@@ -114,6 +116,7 @@ def parquet_errors() -> Iterator[None]:
         pyarrow.ArrowInvalid,
         pyarrow.ArrowTypeError,
         pyarrow.ArrowNotImplementedError,
+        *others,
     ) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"this is not an intact Parquet table ({cause}); save it again") from None
@@ -126,7 +129,16 @@ def _workbook_errors() -> Iterator[None]:
         yield
     except ImportError:
         raise InputError(_NO_EXTRA) from None
-    except (BadZipFile, zlib.error, EOFError, LookupError, OSError, SyntaxError, ValueError):
+    except (
+        BadZipFile,
+        zlib.error,
+        EOFError,
+        LookupError,
+        OSError,
+        SyntaxError,
+        TypeError,
+        ValueError,
+    ):
         raise InputError(
             "this is not an intact .xlsx workbook; save it as one, or as CSV"
         ) from None
