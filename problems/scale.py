@@ -121,7 +121,7 @@ def routes(path: Path) -> list[dict[str, Any]]:
         loss = -(model.score(curves) + np.log(2 * np.pi) / 2) * len(curves.values)
         return f"{loss / len(curves) - plain.cost:.1e}"
 
-    sent = len(pickle.dumps((far.model_.basis, far.model_.scaling, far.model_.parameters)))
+    sent = len(pickle.dumps((far.model_.structure, far.model_.parameters)))
     dask_facts = {"client peak GB": peak, "kB to a partition": sent / 1e3}
     rows: list[dict[str, Any]] = [
         {"route": "Dask", "seconds": far_seconds, "cost above plain": excess(far), **dask_facts},

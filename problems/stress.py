@@ -84,7 +84,7 @@ def outcome(frame: pd.DataFrame, options: dict[str, Any]) -> str:
         warnings.simplefilter("always")
         try:
             model = rm.FunctionalPCA(progress=False, **options).fit(frame)
-        except ValueError as error:
+        except rm.InputError as error:
             return f"refused: {str(error).split(';')[0].split(': every value')[0]}"
         table, summary = model.predict(frame, model.grid(5)), model.summary()
         numbers = [table[["fit", "lower", "upper"]], model.eigenvalues_, model.score(frame)]

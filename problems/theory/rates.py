@@ -11,7 +11,8 @@ from problems.theory.series import Series
 from reml_manifold.arrays import Array
 from reml_manifold.bases import gauss_rule
 from reml_manifold.data.simulation import random_frame
-from reml_manifold.riemannian.problem import Point, RemlProblem
+from reml_manifold.riemannian.points import Point
+from reml_manifold.riemannian.problem import RemlProblem
 
 EIGENVALUES = np.array([8.0, 4.0, 2.0])
 SINES = rm.Truth.sines([1.0, 0.5, 0.25])

@@ -1,7 +1,7 @@
 """What every basis is: a value that stands for some orthonormal functions on [0, 1]."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -81,12 +81,17 @@ class Basis(ABC):
 
     def overlap(self, other: "Basis") -> Array:
         """The matrix that carries coefficients in ``other`` to those of their projection here."""
-        nodes, weights = max(self, other, key=lambda basis: basis.size).quadrature
-        return (self(nodes).T * weights) @ other(nodes)
+        return _overlap(self, other)
 
     @cached_property
     def _identity(self) -> tuple[Any, ...]:
-        return self.name, *self.arguments.items()
+        return type(self), *self.arguments.items()
+
+
+@lru_cache(maxsize=64)
+def _overlap(target: Basis, source: Basis) -> Array:
+    nodes, weights = max(target, source, key=lambda basis: basis.size).quadrature
+    return (target(nodes).T * weights) @ source(nodes)
 
 
 def gauss_rule(breaks: Array, order: int) -> tuple[Array, Array]:

@@ -13,6 +13,9 @@ class Collection(Protocol):
     def total(self, function: Callable[[Curves], Any]) -> Any:
         """Apply ``function`` to each part, and add up the results."""
 
+    def map(self, function: Callable[[Curves], Curves]) -> "Collection":
+        """The curves that ``function`` makes of each part."""
+
 
 @dataclass(frozen=True)
 class InMemory:
@@ -23,6 +26,10 @@ class InMemory:
     def total(self, function: Callable[[Curves], Any]) -> Any:
         """Apply ``function`` to the curves."""
         return function(self.curves)
+
+    def map(self, function: Callable[[Curves], Curves]) -> "InMemory":
+        """The curves that ``function`` makes of these."""
+        return InMemory(function(self.curves))
 
 
 def add(left: Any, right: Any) -> Any:

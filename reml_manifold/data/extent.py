@@ -1,13 +1,16 @@
 """What must be known of all the curves before a fit: their size, range and spread."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from reml_manifold.data.axes import Axes
+from reml_manifold.data.collection import Collection, add
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
+from reml_manifold.data.weights import ErrorSums, WeightSums, with_weight_unit
 from reml_manifold.errors import InputError
 
 _CHUNK = 2**16
@@ -26,6 +29,8 @@ class Extent:
     sum_of_squares: float
     domain: tuple[float, float]
     axes: Axes
+    weights: WeightSums
+    errors: ErrorSums
 
     @classmethod
     def of(cls, curves: Curves) -> "Extent":
@@ -48,6 +53,8 @@ class Extent:
             sum_of_squares=float(max(second - first * offset, 0.0)),
             domain=curves.domain,
             axes=curves.axes,
+            weights=WeightSums.of(curves),
+            errors=ErrorSums.of(curves),
         )
 
     def __add__(self, other: "Extent") -> "Extent":
@@ -65,6 +72,8 @@ class Extent:
             self.sum_of_squares + other.sum_of_squares + between,
             (min(part.domain[0] for part in seen), max(part.domain[1] for part in seen)),
             seen[0].axes,
+            add(self.weights, other.weights),
+            add(self.errors, other.errors),
         )
 
     def spread(self, centred: bool) -> float:
@@ -88,6 +97,8 @@ class Extent:
         """Refuse data from which no covariance can be learnt."""
         if self.n_curves < 2:
             cause = "there is only one subject" if self.n_curves else "there are no measurements"
+        elif round(self.weights.n_effective) < 2:
+            cause = "one subject holds nearly all the weight"
         elif not self.n_repeated:
             cause = "every subject is seen only once"
         elif self.spread(fit_mean) <= 1e-14 * abs(self.mean):
@@ -95,3 +106,16 @@ class Extent:
         else:
             return
         raise InputError(f"the covariance cannot be identified: {cause}")
+
+
+def calibrate_weights(data: Collection, extent: Extent) -> tuple[Collection, Extent]:
+    """The curves that count, with survey weights that add up to the effective sample size.
+
+    The weights' scale is then gone, and the summed loss varies between samples as much as its
+    curvature says, which is what penalties and criteria assume. Curves of weight zero are left out.
+    """
+    total, squares, _ = extent.weights
+    if total == squares == extent.n_curves:
+        return data, extent
+    data = data.map(partial(with_weight_unit, unit=squares / total if total else 1.0))
+    return data, data.total(Extent.of)

@@ -1,5 +1,6 @@
 """A small weighted sample that stands for many curves."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -7,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from reml_manifold.arrays import Array, Indices
+from reml_manifold.data.axes import Axes
 from reml_manifold.data.collection import Collection
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.extent import Extent
 from reml_manifold.data.scaling import Scaling
+from reml_manifold.data.systematic import draw_systematically
 
 _BINS = 64
 # A stretch of time gets at least this share of an average stretch's measurements, if it has them.
@@ -24,6 +27,12 @@ class WeightedSample(NamedTuple):
 
     curves: Curves
     weights: Array
+
+    @property
+    def scaled_up(self) -> Curves:
+        """The curves, weighted so that their sums estimate those of the whole."""
+        own = 1.0 if self.curves.weights is None else self.curves.weights
+        return replace(self.curves, weights=own * self.weights)
 
 
 def draw_sample(data: Collection, extent: Extent, scaling: Scaling, size: int) -> WeightedSample:
@@ -66,17 +75,13 @@ def _draw(
         if by_bin.max() > share:
             rare = by_bin.astype(np.float32)[_bins(curves.times, scaling)]
             chance = np.maximum(chance, np.maximum.reduceat(rare, starts))
-    order = np.argsort(key / counts)
-    chance = chance[order].clip(max=1)
-    drawn = np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0) > 0
-    return [WeightedSample(curves[seen[order[drawn]]], 1 / chance[drawn])]
+    chance = chance.clip(max=1)
+    drawn = draw_systematically(key / counts, chance)
+    return [WeightedSample(curves[seen[drawn]], 1 / chance[drawn])]
 
 
 def _join(parts: list[Curves]) -> Curves:
     counts = np.concatenate([part.counts for part in parts])
-    table = {
-        "id": np.repeat(pd.RangeIndex(len(counts)), counts),
-        "time": np.concatenate([part.times for part in parts]),
-        "value": np.concatenate([part.values for part in parts]),
-    }
-    return Curves.from_long(table)
+    table = pd.concat([replace(part, axes=Axes()).to_frame() for part in parts])
+    table["id"] = np.repeat(np.arange(len(counts)), counts)
+    return Curves.from_long(table, **{role: role for role in table})

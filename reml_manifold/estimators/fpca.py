@@ -1,9 +1,10 @@
 """Functional principal components of sparse, noisy curves."""
 
+import inspect
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
+from numbers import Integral
 from os import PathLike
 from typing import Any, Literal
 
@@ -15,32 +16,53 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from reml_manifold.arrays import Array
-from reml_manifold.data.collection import InMemory
+from reml_manifold.bases import Basis
 from reml_manifold.data.curves import Curves, as_curves
-from reml_manifold.data.extent import Extent
-from reml_manifold.data.partitions import Partitions, is_dask_frame, map_subjects
+from reml_manifold.data.extent import Extent, calibrate_weights
 from reml_manifold.data.simulation import Seed
+from reml_manifold.data.visits import is_table
 from reml_manifold.errors import InputError, Option
-from reml_manifold.estimators.report import Report, Summary, summarise
+from reml_manifold.estimators.dispatch import as_collection, at_visits, by_subject, gathered
+from reml_manifold.estimators.report import Report, summarise
 from reml_manifold.estimators.saving import fpca_document
-from reml_manifold.fitting.fit import Fitter
+from reml_manifold.estimators.summary import Summary
 from reml_manifold.fitting.settings import Settings
 from reml_manifold.fitting.stages import make_stages
+from reml_manifold.fitting.threads import one_blas_thread
 from reml_manifold.inference import frames, intervals, subjects
-from reml_manifold.inference.model import Model, with_fixed_signs
-from reml_manifold.inference.uncertainty import estimate_uncertainty
-from reml_manifold.selection.procedure import fit_stages, one_blas_thread
+from reml_manifold.inference.draws import draw_curves
+from reml_manifold.inference.model import Model
+from reml_manifold.inference.trajectories import Request, Targets
+from reml_manifold.selection.procedure import fit_stages
 from reml_manifold.storage import files
 
 _SECONDS_BEFORE_PROGRESS = 3
 
 
+def _taking_curves(estimator: Any) -> Any:
+    """Let ``curves=`` through scikit-learn's wrappers, which know their first argument as ``X``."""
+
+    def renamed(method: Any) -> Any:
+        @wraps(method)
+        def call(self: Any, *arguments: Any, **named: Any) -> Any:
+            first = [named.pop("curves")] if "curves" in named else []
+            return method(self, *first, *arguments, **named)
+
+        return call
+
+    estimator.transform = renamed(estimator.transform)
+    estimator.fit_transform = renamed(estimator.fit_transform)
+    return estimator
+
+
+@_taking_curves
 class FunctionalPCA(TransformerMixin, BaseEstimator):
     """The mean, the main modes of variation and each subject's curve, by penalised REML.
 
     Everything goes in and comes out in the user's units. Wherever ``curves`` is taken, it is a
-    :class:`Curves` or a data frame with the columns ``id``, ``time`` and ``value``. ``fit``,
-    ``score`` and the methods that return rows for each subject also take a Dask data frame.
+    :class:`Curves` or a data frame with the columns ``id``, ``time`` and ``value``, or a Dask
+    data frame or its :class:`Partitions`, for which tables come back lazy. Known errors and survey
+    weights come with the curves.
 
     Parameters
     ----------
@@ -51,14 +73,16 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
     smoothing : "auto", float or pair of floats
         The weight of the roughness penalty on standardised data, or those for the covariance and
         the mean. "auto" learns both, and 0 gives the paper's estimator.
-    basis : {"bspline", "fourier"}
-        The kind of basis.
+    basis : {"bspline", "fourier", "cosine"} or a basis
+        The kind of basis, or the basis itself.
     domain : pair of times, optional
         By default, the range of the times.
     fit_mean : bool
         Estimate the mean in the likelihood, or take it as zero.
     noise_variance : float, optional
-        σ², which is estimated by default.
+        σ², which is estimated by default. Beside known errors it may be zero.
+    family : {"gaussian"}
+        How measurements scatter round a subject's curve.
     solver : {"newton", "score-newton", "trust-regions", "conjugate-gradient"}
         The optimizer.
     criterion : {"cv", "bic"}
@@ -75,11 +99,11 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
     eigenvalues_, explained_variance_ratio_ : ndarray
         The variance of each score, and its share of their sum.
     noise_variance_ : float
-        σ².
+        σ², averaged over the domain. Known errors come on top of it.
     smoothing_ : tuple of float
         The penalty's weights for the covariance and the mean.
     log_likelihood_ : float
-        Summed over curves, with the 2π constant, without the penalty.
+        Summed over curves, with the 2π constant, without the penalty. Weights average one in it.
     converged_ : bool
         Whether the solver met its tolerance. If not, ``fit`` warns.
     selection_ : pandas.DataFrame
@@ -96,10 +120,11 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         n_basis: int | None = None,
         *,
         smoothing: Literal["auto"] | float | tuple[float, float] = "auto",
-        basis: str = "bspline",
+        basis: str | Basis = "bspline",
         domain: Any = None,
         fit_mean: bool = True,
         noise_variance: float | None = None,
+        family: str = "gaussian",
         solver: str = "newton",
         criterion: str = "cv",
         n_jobs: int | None = None,
@@ -112,6 +137,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         self.domain = domain
         self.fit_mean = fit_mean
         self.noise_variance = noise_variance
+        self.family = family
         self.solver = solver
         self.criterion = criterion
         self.n_jobs = n_jobs
@@ -119,9 +145,8 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def fit(self, curves: Any, y: Any = None) -> "FunctionalPCA":
         """Choose and fit the model. ``y`` is there for scikit-learn's pipelines."""
-        settings = Settings.of(dict(vars(self)))
-        data = Partitions(curves) if is_dask_frame(curves) else curves
-        data = data if isinstance(data, Partitions) else InMemory(as_curves(data))
+        options = {name: getattr(self, name) for name in _OPTIONS}
+        settings, data = Settings.of(options), as_collection(curves)
         bar = tqdm(
             desc="Fitting",
             unit=" steps",
@@ -131,16 +156,13 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
             disable=not self.progress,
         )
         with bar, one_blas_thread():
-            extent = data.total(Extent.of)
-            scaling = extent.standardisation(self.domain, settings.fit_mean)
-            stages = make_stages(data, extent, scaling, settings)
-            fit, candidates = fit_stages(stages, Fitter(settings.solver, bar.update))
-            uncertainty = estimate_uncertainty(fit, stages[-1], stages[0])
-            report = Report.of(fit, stages[-1])
-        basis = stages[-1].basis(fit.objective.loss.n_basis)
-        parameters = with_fixed_signs(fit.optimum.parameters, basis)
-        model = Model(basis, scaling, parameters, uncertainty, extent.n_curves)
-        self._adopt(model, report, candidates)
+            given = data.total(Extent.of)
+            data, extent = calibrate_weights(data, given)
+            form = settings.structure(extent)
+            stages = make_stages(data, extent, form, settings)
+            choice = fit_stages(stages, form, bar.update)
+            model, report = Model.of(choice, stages), Report.of(choice, stages[-1], given)
+        self._adopt(options, model, report, choice.candidates)
         if not report.converged:
             message = f"The fit did not converge. {report.stopping_criterion}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -148,16 +170,29 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
             warnings.warn(caution, stacklevel=2)
         return self
 
-    def mean(self, t: Any) -> Array:
-        """The mean curve: shape ``(len(t),)``."""
-        return self._model.mean(self._times(t))
+    def mean(self, t: Any, derivative: int = 0) -> Array:
+        """The mean curve, or a derivative of it: shape ``(len(t),)``."""
+        return self._model.mean(self._times(t), _order(derivative))
 
-    def eigenfunctions(self, t: Any) -> Array:
-        """The eigenfunctions, by falling eigenvalue: shape ``(len(t), r)``.
+    def eigenfunctions(self, t: Any, derivative: int = 0) -> Array:
+        """The eigenfunctions by falling eigenvalue, or a derivative: shape ``(len(t), r)``.
 
         They are orthonormal over the domain, and each is positive where it is largest in size.
         """
-        return self._model.eigenfunctions(self._times(t))
+        return self._model.eigenfunctions(self._times(t), _order(derivative))
+
+    def noise(self, t: Any) -> Array:
+        """The variance of the noise, beside any known errors: shape ``(len(t),)``."""
+        return self._model.noise(self._times(t))
+
+    def centiles(
+        self, times: Any = None, centiles: Any = (3, 50, 97), *, noise: bool = True
+    ) -> pd.DataFrame:
+        """The population's centiles: a row for each time, and a column for each percentage.
+
+        They are those of measurements without known errors or, with ``noise=False``, of the curves.
+        """
+        return frames.centiles(self._model, self._times(times), centiles, noise)
 
     def covariance(self, s: Any, t: Any) -> Array:
         """The covariance without the noise: shape ``(len(s), len(t))``."""
@@ -190,6 +225,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         level: float = 0.95,
         interval: Literal["curve", "measurement"] = "curve",
         *,
+        derivative: int = 0,
         plug_in: bool = False,
     ) -> pd.DataFrame:
         """Each subject's curve and its band: ``id``, ``time``, ``fit``, ``lower`` and ``upper``.
@@ -198,12 +234,16 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         ----------
         curves : Curves or data frame
             Fitted or new subjects. One with no measurements gets the population's mean and band.
-        times : array, optional
-            Times within the domain; by default :meth:`grid`.
+        times : array or data frame, optional
+            Times for every subject; by default :meth:`grid`. Or a table of ids and times, for
+            which each row gets a row back, in order. Its standard errors, if the model has such a
+            column, are those of the new measurements.
         level : float
             The coverage of the band.
         interval : {"curve", "measurement"}
             Whether it is for the true curve, or for a new noisy measurement.
+        derivative : int
+            Predict that derivative of the curve: 1 gives its velocity, for each unit of time.
         plug_in : bool
             Take the model as known. By default the band allows for its estimation too.
         """
@@ -211,14 +251,13 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
             raise InputError(
                 Option("interval"), f" must be 'curve' or 'measurement', got {interval!r}"
             )
-        table = partial(
-            frames.predictions,
-            times=self._times(times),
-            level=level,
-            measurement=interval == "measurement",
-            plug_in=plug_in,
-        )
-        return self._by_subject(curves, table)
+        request = Request(_order(derivative), interval == "measurement", plug_in)
+        if request.derivative and request.measurement:
+            raise InputError("noise has no derivative; leave out ", Option("interval", ""))
+        table = partial(frames.predictions, self._model, request=request, level=level)
+        if is_table(times):
+            return at_visits(table, curves, times, self.axes_)
+        return by_subject(partial(table, targets=Targets(self._times(times))), curves, self.axes_)
 
     def residuals(self, curves: Any) -> pd.DataFrame:
         """The measurements, with the columns ``fit`` and ``residual`` added."""
@@ -229,8 +268,9 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         return self._by_subject(curves, frames.outliers)
 
     def score(self, curves: Any, y: Any = None) -> float:
-        """The log-likelihood for each observation; higher is better."""
-        n_points, total = np.asarray(self._by_subject(curves, frames.log_likelihoods).sum())
+        """The log-likelihood for each observation, with any weights; higher is better."""
+        summed = partial(frames.summed_log_likelihood, self._model)
+        total, n_points = np.sum(gathered(summed, curves, self.axes_), axis=0)
         if not n_points:
             raise InputError("there are no measurements to score")
         return float(total / n_points)
@@ -238,13 +278,11 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
     def sample(
         self, n_curves: int, times: Any = None, *, noise: bool = True, seed: Seed = 0
     ) -> Curves:
-        """Draw new subjects from the fitted model, all measured at ``times``."""
-        rng = np.random.default_rng(seed)
-        scores = rng.normal(0, np.sqrt(self._model.eigenvalues), (n_curves, self.n_components_))
-        values = self.inverse_transform(scores, times)
-        if noise:
-            values += rng.normal(0, np.sqrt(self.noise_variance_), values.shape)
-        return replace(Curves.from_wide(values), domain=self.domain_, axes=self.axes_)
+        """Draw new subjects from the fitted model, all measured at ``times``.
+
+        Where the model has known errors, each measurement gets one of their mean square.
+        """
+        return draw_curves(self._model, n_curves, self._times(times), noise, seed)
 
     def component_table(self, level: float = 0.95) -> pd.DataFrame:
         """Eigenvalues and variance shares with intervals, and whether each is ``identified``."""
@@ -254,19 +292,24 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         """An interval for the noise variance."""
         return intervals.noise_interval(self._model, level)
 
-    def mean_band(self, times: Any = None, level: float = 0.95) -> pd.DataFrame:
-        """The mean with a pointwise band: ``time``, ``fit``, ``lower``, ``upper``."""
-        return frames.mean_band(self._model, self._times(times), level)
+    def mean_band(
+        self, times: Any = None, level: float = 0.95, *, derivative: int = 0
+    ) -> pd.DataFrame:
+        """The mean or a derivative, with its band: ``time``, ``fit``, ``lower``, ``upper``."""
+        return frames.mean_band(self._model, self._times(times), level, _order(derivative))
 
-    def eigenfunction_bands(self, times: Any = None, level: float = 0.95) -> pd.DataFrame:
+    def eigenfunction_bands(
+        self, times: Any = None, level: float = 0.95, *, derivative: int = 0
+    ) -> pd.DataFrame:
         """The same for each ``component``. A band holds only where ``identified`` is true."""
-        return frames.eigenfunction_bands(self._model, self._times(times), level)
+        model, order = self._model, _order(derivative)
+        return frames.eigenfunction_bands(model, self._times(times), level, order)
 
     def summary(self, level: float = 0.95) -> Summary:
         """The fit in words and a table: what was used and left out, and what was found."""
-        settings = Settings.of(dict(vars(self)))
-        criterion = {"cv": "cross-validation", "bic": "BIC"}[self.criterion]
-        model, tried = self._model, len(self.selection_)
+        model, settings = self._model, Settings.of(self._options)
+        criterion = {"cv": "cross-validation", "bic": "BIC"}[settings.criterion]
+        tried = len(self.selection_)
         method = "the user" if settings.is_fixed else f"{criterion}, among {tried} models"
         return summarise(model, self._report, method, level)
 
@@ -288,12 +331,13 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         return np.linspace(*model.domain, 101) if times is None else self.axes_.to_numbers(times)
 
     def _by_subject(self, data: Any, table: Callable[[Model, Curves], pd.DataFrame]) -> Any:
-        of_part = partial(_table_of, table, self._model)
-        return map_subjects(data, of_part, self.axes_) if is_dask_frame(data) else of_part(data)
+        return by_subject(partial(table, self._model), data, self.axes_)
 
-    def _adopt(self, model: Model, report: Report, candidates: list[dict[str, Any]]) -> None:
-        self.model_, self._report = model, report
-        self.n_components_, self.n_basis_ = model.parameters.rank, model.basis.size
+    def _adopt(
+        self, options: dict[str, Any], model: Model, report: Report, candidates: list[Any]
+    ) -> None:
+        self.model_, self._options, self._report = model, options, report
+        self.n_components_, self.n_basis_ = model.parameters.rank, model.structure.basis.size
         self.eigenvalues_, self.noise_variance_ = model.eigenvalues, model.noise_variance
         self.explained_variance_ratio_ = self.eigenvalues_ / self.eigenvalues_.sum()
         self.domain_, self.axes_ = model.domain, model.scaling.axes
@@ -302,6 +346,11 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         self.converged_, self.selection_ = report.converged, pd.DataFrame(candidates)
 
 
-def _table_of(table: Callable[[Model, Curves], Any], model: Model, data: Any) -> pd.DataFrame:
-    with one_blas_thread():
-        return table(model, as_curves(data, like=model.scaling.axes))
+_OPTIONS = tuple(inspect.signature(FunctionalPCA).parameters)
+
+
+def _order(derivative: Any) -> int:
+    """Cubic splines have three derivatives, and the penalty controls no more in any basis."""
+    if not (isinstance(derivative, Integral) and 0 <= int(derivative) <= 3):
+        raise InputError(Option("derivative"), f" must be 0, 1, 2 or 3, got {derivative!r}")
+    return int(derivative)

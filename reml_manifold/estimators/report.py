@@ -1,27 +1,23 @@
 """What a fit did and what to beware of, and its summary in words."""
 
 from dataclasses import dataclass
-from textwrap import fill
 
 import numpy as np
 import pandas as pd
 
-from reml_manifold.fitting.fit import Fit
+from reml_manifold.data.extent import Extent
+from reml_manifold.estimators.summary import Summary, lay_out
 from reml_manifold.fitting.stages import Stage
 from reml_manifold.inference import intervals
 from reml_manifold.inference.model import Model
 from reml_manifold.inference.subjects import log_likelihood
+from reml_manifold.losses.layout import COVARIANCE, MEAN
 from reml_manifold.losses.objective import NOISE_FLOOR
 from reml_manifold.selection.criteria import interpolates, swings
+from reml_manifold.selection.procedure import Choice
 
 # Below this share of the domain, the longest follow-up leaves far covariances unobserved.
 _SHORT_FOLLOW_UP = 0.6
-
-
-class Summary(str):
-    """Text that shows as itself at a prompt or in a notebook."""
-
-    __repr__ = str.__str__
 
 
 @dataclass(frozen=True)
@@ -31,6 +27,7 @@ class Report:
     n_observations: int
     n_missing: int
     n_empty: int
+    n_weightless: int
     log_likelihood: float
     smoothing: list[float]
     converged: bool
@@ -38,23 +35,25 @@ class Report:
     cautions: list[str]
 
     @classmethod
-    def of(cls, fit: Fit, stage: Stage) -> "Report":
-        """Describe the fit to a stage's curves."""
-        loss, extent, spread = fit.optimum.loss, stage.extent, stage.scaling.spread
+    def of(cls, choice: Choice, stage: Stage, given: Extent) -> "Report":
+        """Describe the fit to a stage's curves, which are those of ``given`` that have weight."""
+        fit, extent, smoothing = choice.fit, stage.extent, choice.fit.objective.smoothing
+        summed = log_likelihood(fit.optimum.loss, extent.weights.observations, stage.scaling.spread)
         return cls(
-            extent.n_observations,
-            extent.n_missing,
-            extent.n_empty,
-            float(log_likelihood(loss, extent.n_observations, spread)),
-            list(fit.objective.smoothing),
-            fit.result.converged,
-            fit.result.stopping_criterion,
-            _cautions(fit, stage),
+            n_observations=extent.n_observations,
+            n_missing=given.n_missing,
+            n_empty=given.n_empty,
+            n_weightless=given.n_curves - extent.n_curves,
+            log_likelihood=float(summed * (extent.n_curves / extent.weights.total)),
+            smoothing=[smoothing.get(COVARIANCE, 0.0), smoothing.get(MEAN, 0.0)],
+            converged=fit.result.converged,
+            stopping_criterion=fit.result.stopping_criterion,
+            cautions=_cautions(choice, stage),
         )
 
 
-def _cautions(fit: Fit, stage: Stage) -> list[str]:
-    curves, cautions = stage.sample.curves, []
+def _cautions(choice: Choice, stage: Stage) -> list[str]:
+    (structure, fit, _), curves, cautions = choice, stage.sample.curves, []
     starts = curves.offsets[:-1][curves.counts > 0] if curves.grid is None else [0]
     times = curves.stored_times
     longest = np.max(np.maximum.reduceat(times, starts) - np.minimum.reduceat(times, starts))
@@ -68,9 +67,9 @@ def _cautions(fit: Fit, stage: Stage) -> list[str]:
             "There are too few measurements to tell noise from signal in this model, so its noise "
             "variance and bands cannot be trusted. Use a smaller model, or give noise_variance."
         )
-    basis = stage.basis(fit.objective.loss.n_basis)
-    unpenalised = not fit.objective.smoothing.covariance and basis.size > len(stage.distinct_times)
-    if unpenalised or swings(fit, basis, stage.distinct_times):
+    basis, times = structure.basis, stage.distinct_times
+    unpenalised = not fit.objective.smoothing.get(COVARIANCE) and basis.size > len(times)
+    if unpenalised or swings(fit, structure, times):
         cautions.append(
             f"The times do not determine all {basis.size} basis functions, so the fit between "
             "them is arbitrary. Lower n_basis, or leave it and smoothing to be chosen."
@@ -83,12 +82,20 @@ def summarise(model: Model, report: Report, method: str, level: float) -> Summar
     axes, table = model.scaling.axes, intervals.component_table(model, level)
     lower, upper = intervals.noise_interval(model, level)
     noise = f"({level:.0%} interval {lower:.4g} to {upper:.4g})" if lower < upper else "(given)"
+    subjects, measurements = f"{model.n_curves:,}", f"{report.n_observations:,}"
+    left_out = f"{report.n_missing:,} missing values, {report.n_empty:,} subjects with none"
+    if axes.weight:
+        subjects += f", weighted by {axes.weight}: as good as {model.n_effective:,.0f} unweighted"
+        left_out += f", {report.n_weightless:,} of weight zero"
+    if axes.standard_error:
+        measurements += f", with the known errors {axes.standard_error} beside the noise"
+    basis = model.structure.basis
     facts = {
-        "Subjects": f"{model.n_curves:,}",
-        "Measurements": f"{report.n_observations:,}",
-        "Left out": f"{report.n_missing:,} missing values, {report.n_empty:,} subjects with none",
+        "Subjects": subjects,
+        "Measurements": measurements,
+        "Left out": left_out,
         "Domain": f"{axes.time} from {model.scaling.show(*model.domain)}",
-        "Model": f"rank {len(table)}, in a {model.basis.name} basis of size {model.basis.size}",
+        "Model": f"rank {len(table)}, in a {basis.name} basis of size {basis.size}",
         "Chosen by": method,
         "Smoothing": "{:.3g} for the covariance, {:.3g} for the mean".format(*report.smoothing),
         "Log-likelihood": f"{report.log_likelihood:,.2f}",
@@ -109,9 +116,7 @@ def summarise(model: Model, report: Report, method: str, level: float) -> Summar
             "too close to a neighbour's, or to zero, for the eigenfunction to be read on its own. "
             "The covariance and the predictions are not affected."
         )
-    if model.parameters.log_noise < np.log(2 * NOISE_FLOOR) and lower < upper:
+    if model.parameters.noise_level < 2 * NOISE_FLOOR and lower < upper:
         notes.append("The curves show no noise, so its variance stands at its floor.")
-    lines = [f"Functional principal components of {axes.value}, by REML", ""]
-    lines += [f"{name:<16}{text}" for name, text in facts.items()]
-    lines += ["", rows.to_string(col_space=10)]
-    return Summary("\n".join(lines + [f"\n{fill(note, 88)}" for note in notes]))
+    title = f"Functional principal components of {axes.value}, by REML"
+    return lay_out(title, facts, rows.to_string(col_space=10), notes)

@@ -10,28 +10,26 @@ from reml_manifold.data.axes import Axes
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.errors import InputError, Option
 from reml_manifold.estimators.report import Report
+from reml_manifold.inference.leftover import Leftover
 from reml_manifold.inference.model import Model
 from reml_manifold.inference.uncertainty import Uncertainty
-from reml_manifold.losses.parameters import Parameters
+from reml_manifold.losses.layout import Parameters
+from reml_manifold.losses.observations import FAMILIES, ObservationModel
+from reml_manifold.losses.structure import Structure, Term
 from reml_manifold.storage.fields import Document
 
 
 def fpca_document(fit: Any) -> Document:
     """The document of a fitted ``FunctionalPCA``."""
-    model, report = fit._model, fit._report
+    model, report, options = fit._model, fit._report, fit._options
+    basis = options["basis"]
     return {
-        "options": {
-            "n_components": fit.n_components,
-            "n_basis": fit.n_basis,
-            "smoothing": fit.smoothing,
-            "basis": fit.basis if isinstance(fit.basis, str) else basis_document(fit.basis),
-            "domain": None if fit.domain is None else model.domain,
-            "fit_mean": bool(fit.fit_mean),
-            "noise_variance": fit.noise_variance,
-            "solver": fit.solver,
-            "criterion": fit.criterion,
-            "n_jobs": fit.n_jobs,
-            "progress": bool(fit.progress),
+        "options": options
+        | {
+            "basis": basis if isinstance(basis, str) else basis_document(basis),
+            "domain": None if options["domain"] is None else model.domain,
+            "fit_mean": bool(options["fit_mean"]),
+            "progress": bool(options["progress"]),
         },
         "axes": axes_document(model.scaling.axes),
         "domain": model.domain,
@@ -39,6 +37,7 @@ def fpca_document(fit: Any) -> Document:
             "n_observations": report.n_observations,
             "n_missing": report.n_missing,
             "n_empty": report.n_empty,
+            "n_weightless": report.n_weightless,
             "log_likelihood": report.log_likelihood,
             "smoothing": report.smoothing,
             "converged": report.converged,
@@ -57,25 +56,19 @@ def read_fpca(estimator: type, document: Document) -> Any:
     """The fitted estimator. Its class is passed in, since that class imports this module."""
     options, report = document["options"], document["report"]
     axes, basis, domain = read_axes(document["axes"]), options["basis"], options["domain"]
-    fit = estimator(
-        n_components=options["n_components"],
-        n_basis=options["n_basis"],
-        smoothing=options["smoothing"],
-        basis=basis if isinstance(basis, str) else read_basis(basis),
-        domain=None if domain is None else tuple(axes.from_numbers(np.array(domain)).tolist()),
-        fit_mean=options["fit_mean"],
-        noise_variance=options["noise_variance"],
-        solver=options["solver"],
-        criterion=options["criterion"],
-        n_jobs=options["n_jobs"],
-        progress=options["progress"],
-    )
+    options = options | {
+        "basis": basis if isinstance(basis, str) else read_basis(basis),
+        "domain": None if domain is None else tuple(axes.from_numbers(np.array(domain)).tolist()),
+    }
+    fit = estimator(**options)
     fit._adopt(
+        options,
         read_model(document["model"], tuple(document["domain"]), axes),
         Report(
             n_observations=report["n_observations"],
             n_missing=report["n_missing"],
             n_empty=report["n_empty"],
+            n_weightless=report["n_weightless"],
             log_likelihood=report["log_likelihood"],
             smoothing=report["smoothing"],
             converged=report["converged"],
@@ -89,29 +82,33 @@ def read_fpca(estimator: type, document: Document) -> Any:
 
 def model_document(model: Model) -> Document:
     """The part ``Model`` of the schema."""
-    parameters, uncertainty, basis = model.parameters, model.uncertainty, model.basis
-    has_mean, is_given = parameters.mean is not None, uncertainty.variances[-1, -1] == 0
+    structure, parameters, uncertainty = model.structure, model.parameters, model.uncertainty
     return {
         "centre": model.scaling.centre,
         "spread": model.scaling.spread,
         "n_curves": model.n_curves,
+        "n_effective": model.n_effective,
+        "error_variance": model.error_variance,
         "optimism": uncertainty.optimism,
-        "leftover": {"estimate": uncertainty.leftover[0], "error": uncertainty.leftover[1]},
+        "leftover": {
+            "estimate": uncertainty.leftover.estimate,
+            "error": uncertainty.leftover.error,
+        },
         "components": {
-            "basis": basis_document(basis),
+            "basis": basis_document(structure.basis),
             "factor": parameters.factor,
-            "factor_covariance": uncertainty.rows[: parameters.rank],
+            "factor_covariance": uncertainty.factor,
             "eigenfunction_covariance": uncertainty.eigenfunctions,
         },
         "mean": {
-            "terms": [{"name": "mean", "basis": basis_document(basis)}] if has_mean else [],
-            "coefficients": parameters.mean if has_mean else [],
-            "covariance": uncertainty.rows[-1] if has_mean else [],
+            "terms": [{"name": t.name, "basis": basis_document(t.basis)} for t in structure.mean],
+            "coefficients": parameters.mean,
+            "covariance": uncertainty.mean,
         },
         "observation": {
-            "family": "gaussian",
-            "settings": {"given_variance": math.exp(parameters.log_noise) if is_given else None},
-            "coefficients": [] if is_given else [parameters.log_noise],
+            "family": structure.observation.name,
+            "settings": structure.observation.settings,
+            "coefficients": parameters.noise,
         },
         "log_variances": {"covariance": uncertainty.variances, "freedom": uncertainty.freedom},
     }
@@ -120,23 +117,42 @@ def model_document(model: Model) -> Document:
 def read_model(document: Document, domain: tuple[float, float], axes: Axes) -> Model:
     """The inverse of :func:`model_document`."""
     components, mean, noise = document["components"], document["mean"], document["observation"]
-    given, has_mean = noise["settings"]["given_variance"], bool(mean["terms"])
-    parameters = Parameters.of(
-        np.array(components["factor"], float),
-        np.array(mean["coefficients"], float) if has_mean else None,
-        noise["coefficients"][0] if given is None else math.log(given),
+    structure = Structure(
+        Scaling(domain, document["centre"], document["spread"], axes),
+        read_basis(components["basis"]),
+        tuple(Term(term["name"], read_basis(term["basis"])) for term in mean["terms"]),
+        _read_observation(noise),
     )
+    layout = structure.layout
+    parts = components["factor"], mean["coefficients"], noise["coefficients"]
     uncertainty = Uncertainty(
-        rows=np.array(components["factor_covariance"] + has_mean * [mean["covariance"]], float),
+        factor=np.array(components["factor_covariance"], float),
+        mean=np.array(mean["covariance"], float).reshape(layout.n_mean, layout.n_mean),
         eigenfunctions=np.array(components["eigenfunction_covariance"], float),
         variances=np.array(document["log_variances"]["covariance"], float),
         freedom=np.array(document["log_variances"]["freedom"], float),
-        leftover=np.array([document["leftover"]["estimate"], document["leftover"]["error"]], float),
+        leftover=Leftover(document["leftover"]["estimate"], document["leftover"]["error"]),
         optimism=document["optimism"],
     )
-    scaling = Scaling(domain, document["centre"], document["spread"], axes)
-    basis = read_basis(components["basis"])
-    return Model(basis, scaling, parameters, uncertainty, document["n_curves"])
+    return Model(
+        structure,
+        Parameters.of(layout, *(np.array(part, float) for part in parts)),
+        uncertainty,
+        document["n_curves"],
+        document["n_effective"],
+        document["error_variance"],
+    )
+
+
+def _read_observation(document: Document) -> ObservationModel:
+    """The schema knows no family, so each is checked here against its own class."""
+    name, settings = document["family"], document["settings"]
+    if name not in FAMILIES or settings.keys() != FAMILIES[name]().settings.keys():
+        raise InputError(f"its observation model {name!r}, with {list(settings)}, is not known")
+    observation = FAMILIES[name](**settings)
+    if len(document["coefficients"]) != observation.roughness_root.shape[1]:
+        raise InputError("its observation model has another number of coefficients")
+    return observation
 
 
 def basis_document(basis: Basis) -> Document:

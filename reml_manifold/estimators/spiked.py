@@ -18,7 +18,7 @@ from reml_manifold.inference import intervals
 from reml_manifold.losses import ppca
 from reml_manifold.losses.conditional import condition
 from reml_manifold.losses.objective import NOISE_FLOOR
-from reml_manifold.riemannian.builders import check_basis, log_of_variance
+from reml_manifold.riemannian.builders import check_basis, check_noise_variance
 
 # A mean that holds more than this share of the sum of squares is subtracted first, for accuracy.
 _LARGE_MEAN = 0.99
@@ -254,7 +254,7 @@ class SpikedPCA(TransformerMixin, BaseEstimator):
         return rows, squares
 
     def _check_settings(self, n: int, p: int, size: int) -> None:
-        log_of_variance("noise_variance", self.noise_variance)
+        check_noise_variance(self.noise_variance)
         if n < 2:
             raise InputError(f"X has {n} sample, but a covariance needs two rows or more")
         most = min(n, size, p - (self.noise_variance is None))

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
-from reml_manifold.bases import make_basis
+from reml_manifold.bases import Basis, make_basis
+from reml_manifold.data.extent import Extent
 from reml_manifold.errors import InputError, Option
-from reml_manifold.losses.objective import Smoothing
+from reml_manifold.losses.objective import Smoothing, smoothing_of
+from reml_manifold.losses.observations import FAMILIES
+from reml_manifold.losses.structure import Structure
 from reml_manifold.optimizers.names import SOLVERS
-from reml_manifold.riemannian.builders import check_curve_model, log_of_variance
+from reml_manifold.riemannian.builders import check_curve_model, check_noise_variance
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,9 @@ class Settings:
     variance_share: float | None
     n_basis: int | None
     smoothing: Smoothing | None
-    basis: str
+    basis: Basis
+    domain: Any
+    family: str
     fit_mean: bool
     noise_variance: float | None
     criterion: str
@@ -31,22 +36,26 @@ class Settings:
     def of(cls, options: dict[str, Any]) -> "Settings":
         """Check the estimator's parameters, and refuse any that is wrong or past a limit."""
         rank, n_basis = options["n_components"], options["n_basis"]
-        make_basis(options["basis"], 4 if n_basis is None else n_basis)
+        is_open = n_basis is None and not isinstance(options["basis"], Basis)
+        basis = make_basis(options["basis"], 1 if is_open else n_basis)
+        n_basis = None if is_open else basis.size
         share = float(rank) if isinstance(rank, Real) and 0 < float(rank) < 1 else None
         rank = None if share else rank
         if rank is not None:
             check_curve_model(rank, n_basis or rank)
-        log_of_variance("noise_variance", options["noise_variance"])
-        for name, known in (("criterion", ["cv", "bic"]), ("solver", list(SOLVERS))):
+        choices = {"criterion": ["cv", "bic"], "solver": list(SOLVERS), "family": list(FAMILIES)}
+        for name, known in choices.items():
             if options[name] not in known:
                 raise InputError(Option(name), f" must be one of {known}, got {options[name]!r}")
         smoothing = options["smoothing"]
         return cls(
             rank=None if rank is None else int(rank),
             variance_share=share,
-            n_basis=None if n_basis is None else int(n_basis),
-            smoothing=None if str(smoothing) == "auto" else Smoothing.of(smoothing),
-            basis=options["basis"],
+            n_basis=n_basis,
+            smoothing=None if str(smoothing) == "auto" else smoothing_of(smoothing),
+            basis=basis,
+            domain=options["domain"],
+            family=options["family"],
             fit_mean=bool(options["fit_mean"]),
             noise_variance=options["noise_variance"],
             criterion=options["criterion"],
@@ -59,12 +68,21 @@ class Settings:
         """Whether both the rank and the basis are given, so that there is nothing to compare."""
         return self.rank is not None and self.n_basis is not None
 
+    def structure(self, extent: Extent) -> Structure:
+        """The model's form for these curves, up to the size of its basis. Some are refused."""
+        scaling = extent.standardisation(self.domain, self.fit_mean)
+        check_noise_variance(self.noise_variance, extent)
+        observation = FAMILIES[self.family].for_data(extent, scaling.spread, self.noise_variance)
+        return Structure.plain(scaling, self.basis, self.fit_mean, observation)
+
 
 def _count_threads(n_jobs: Any) -> int:
     """As in scikit-learn: None is one thread, -1 one on each core, and -2 one fewer."""
     if n_jobs is None:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise InputError(f"n_jobs must be a number of threads, or -1 for all; got {n_jobs!r}")
+        raise InputError(
+            Option("n_jobs"), f" must be a number of threads, or -1 for all; got {n_jobs!r}"
+        )
     count = int(n_jobs)
     return count if count > 0 else max((os.cpu_count() or 1) + 1 + count, 1)

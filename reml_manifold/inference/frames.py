@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 from reml_manifold.inference import intervals, subjects
 from reml_manifold.inference.model import Model
+from reml_manifold.inference.trajectories import Request, Targets, trajectories
 
 
 def scores(model: Model, curves: Curves) -> pd.DataFrame:
@@ -25,14 +26,30 @@ def score_errors(model: Model, curves: Curves) -> pd.DataFrame:
 
 
 def predictions(
-    model: Model, curves: Curves, times: Array, level: float, measurement: bool, plug_in: bool
+    model: Model, curves: Curves, targets: Targets, request: Request, level: float
 ) -> pd.DataFrame:
-    """Each subject's curve at each time, with its band."""
-    width = intervals.quantile(level, np.inf if plug_in else model.n_curves - 1)
-    fit, error = subjects.trajectories(
-        model, curves, times, plug_in=plug_in, measurement=measurement
-    )
-    return _band(model, times, fit, width * error, id=curves.ids.repeat(len(times)))
+    """Each subject's curve at the targets, with its band."""
+    width = intervals.quantile(level, np.inf if request.plug_in else model.n_effective - 1)
+    fit, error = trajectories(model, curves, targets, request)
+    times, owners, _ = targets
+    ids = curves.ids.repeat(len(times)) if owners is None else curves.ids.take(owners)
+    return _band(model, times, np.atleast_2d(fit), width * error, id=ids)
+
+
+def centiles(model: Model, times: Array, percents: Any, noise: bool) -> pd.DataFrame:
+    """The population's centiles: a row for each time, and a column for each percentage."""
+    percents = np.atleast_1d(percents)
+    valid = percents.ndim == 1 and percents.dtype.kind in "fiu"
+    if not (valid and np.all((percents > 0) & (percents < 100))):
+        raise InputError(
+            Option("centiles"),
+            f" must be percentages between 0 and 100, such as 3 or 97; got {percents.tolist()}",
+        )
+    variance = np.square(model.eigenfunctions(times)) @ model.eigenvalues
+    deviation = np.sqrt(variance + noise * model.noise(times))
+    values = model.mean(times)[:, None] + np.outer(deviation, ndtri(percents / 100))
+    index = pd.Index(model.scaling.axes.from_numbers(times), name="time")
+    return pd.DataFrame(values, index, pd.Index(percents, name="centile"))
 
 
 def residuals(model: Model, curves: Curves) -> pd.DataFrame:
@@ -46,10 +63,10 @@ def residuals(model: Model, curves: Curves) -> pd.DataFrame:
     return curves.to_frame().assign(fit=fit, residual=curves.values - fit)
 
 
-def log_likelihoods(model: Model, curves: Curves) -> pd.DataFrame:
-    """Each subject's number of measurements and log-likelihood."""
-    table = {"n_points": curves.counts, "log_likelihood": subjects.distances(model, curves)[1]}
-    return pd.DataFrame(table)
+def summed_log_likelihood(model: Model, curves: Curves) -> Array:
+    """The log-likelihood and the number of measurements, each summed with any weights."""
+    terms = np.array([subjects.distances(model, curves)[1], curves.counts])
+    return terms.sum(axis=1) if curves.weights is None else terms @ curves.weights
 
 
 def outliers(model: Model, curves: Curves) -> pd.DataFrame:
@@ -70,18 +87,20 @@ def curves_from_scores(model: Model, scores: Any, times: Array) -> pd.DataFrame:
     return pd.DataFrame(values, index=index, columns=model.scaling.axes.from_numbers(times))
 
 
-def mean_band(model: Model, times: Array, level: float) -> pd.DataFrame:
-    """The mean with its band."""
-    reach = intervals.quantile(level, model.n_curves - 1) * intervals.mean_error(model, times)
-    return _band(model, times, model.mean(times)[None], reach[None])
+def mean_band(model: Model, times: Array, level: float, derivative: int) -> pd.DataFrame:
+    """The mean, or a derivative, with its band."""
+    width = intervals.quantile(level, model.n_effective - 1)
+    reach = width * intervals.mean_error(model, times, derivative)
+    return _band(model, times, model.mean(times, derivative)[None], reach)
 
 
-def eigenfunction_bands(model: Model, times: Array, level: float) -> pd.DataFrame:
-    """The eigenfunctions with their bands, one after another."""
-    width = intervals.quantile(level, model.n_curves - 1)
-    reach = width * intervals.eigenfunction_errors(model, times)
+def eigenfunction_bands(model: Model, times: Array, level: float, derivative: int) -> pd.DataFrame:
+    """The same for the eigenfunctions, one after another."""
+    width = intervals.quantile(level, model.n_effective - 1)
+    fit = model.eigenfunctions(times, derivative)
+    reach = width * intervals.eigenfunction_errors(model, times, derivative)
     identified = intervals.component_table(model, level)["identified"].repeat(len(times))
-    table = _band(model, times, model.eigenfunctions(times).T, reach.T, component=identified.index)
+    table = _band(model, times, fit.T, reach.T, component=identified.index)
     return table.assign(identified=identified.to_numpy())
 
 

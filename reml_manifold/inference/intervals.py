@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import expit, logit, stdtrit
 
 from reml_manifold.arrays import Array
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 from reml_manifold.inference.model import Model
 
 # Two eigenvalues differ at the 5% level if their gap is this many standard errors: √χ²₂.
@@ -17,7 +17,7 @@ _DISTINCT = 2.45
 def quantile(level: float, freedom: Array | float) -> Array:
     """How many standard errors a two-sided interval spans on each side."""
     if not (isinstance(level, Real) and 0 < level < 1):
-        raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}")
+        raise InputError(Option("level"), f" must lie between 0 and 1, such as 0.95; got {level!r}")
     return stdtrit(freedom, (1 + level) / 2)
 
 
@@ -69,22 +69,25 @@ def noise_interval(model: Model, level: float) -> tuple[float, float]:
     variance, width = uncertainty.variances[-1, -1], quantile(level, uncertainty.freedom[-1])
     if not variance:
         return noise, noise
-    estimate, error = uncertainty.leftover * model.scaling.spread**2
-    lower, upper = _log_interval(noise, width * np.sqrt(variance))
+    estimate, error = np.multiply(uncertainty.leftover, model.scaling.spread**2)
+    reach = width * np.sqrt(variance)
+    lower, upper = _log_interval(noise, reach)
+    if model.error_variance is not None:  # Beside known errors, σ² may well be zero.
+        lower, upper = noise * (1 - reach), noise * (1 + reach)
     lower -= max(estimate + width * error, 0)
     return max(float(lower), 0.0), float(upper * (1 + uncertainty.optimism))
 
 
-def mean_error(model: Model, times: Array) -> Array:
-    """The standard error of the mean at each time."""
-    covariance = model.uncertainty.rows[model.parameters.rank :].sum(axis=0)
-    return model.scaling.spread * _errors(model.design(times), covariance)
+def mean_error(model: Model, times: Array, derivative: int) -> Array:
+    """The standard error of the mean, or of a derivative, at each time."""
+    design = model.design(times, derivative)[:, model.structure.layout.mean_columns]
+    return model.scaling.spread * _errors(design, model.uncertainty.mean)
 
 
-def eigenfunction_errors(model: Model, times: Array) -> Array:
-    """The standard error of each eigenfunction at each time: shape (len(times), r)."""
-    errors = _errors(model.design(times), model.uncertainty.eigenfunctions)
-    return errors.T / np.sqrt(model.scaling.length)
+def eigenfunction_errors(model: Model, times: Array, derivative: int) -> Array:
+    """The same for each eigenfunction: shape (len(times), r)."""
+    design = model.design(times, derivative)[:, model.structure.layout.factor_columns]
+    return _errors(design, model.uncertainty.eigenfunctions).T / np.sqrt(model.scaling.length)
 
 
 def _errors(design: Array, covariance: Array) -> Array:

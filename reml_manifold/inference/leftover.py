@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reml_manifold.arrays import Array
-from reml_manifold.bases import Basis
 from reml_manifold.data.curves import Curves
-from reml_manifold.data.scaling import Scaling
 from reml_manifold.losses.kernel import BlockLikelihood
-from reml_manifold.losses.parameters import Parameters
+from reml_manifold.losses.layout import Parameters
 from reml_manifold.losses.stacks import diagonal, product, transpose
-from reml_manifold.losses.totals import stored_loss
+from reml_manifold.losses.structure import Structure
+from reml_manifold.losses.totals import StoredLoss
 
 _TAIL_FUNCTIONS = 12
 # The tail's eigenvalues are taken to fall as this power of their index.
@@ -34,36 +33,37 @@ class Leftover(NamedTuple):
     error: float
 
 
-def estimate_leftover(
-    curves: Curves, basis: Basis, scaling: Scaling, parameters: Parameters
-) -> Leftover:
+def estimate_leftover(curves: Curves, structure: Structure, parameters: Parameters) -> Leftover:
     """One scoring step in the tail's variance and the noise, from a tail of zero."""
     rank = parameters.rank
-    fine = basis.refined(rank + _TAIL_FUNCTIONS)
-    parameters = parameters.in_basis(fine.overlap(basis))
+    fine = structure.basis.refined(rank + _TAIL_FUNCTIONS)
+    finer = structure.with_basis(fine)
+    parameters = finer.carried(parameters, structure)
     outside = np.linalg.svd(parameters.factor)[2][rank:]
     nodes, weights = fine.quadrature
     slopes = fine(nodes, derivative=1) @ outside.T
     smoothest = np.linalg.eigh((slopes.T * weights) @ slopes)[1].T[:_TAIL_FUNCTIONS] @ outside
     shares = (rank + 1.0 + np.arange(len(smoothest))) ** -_DECAY
     tail = np.sqrt(shares / shares.sum())[:, None] * smoothest
-    total = stored_loss(curves, fine, scaling).at(parameters)
-    score, own, shared, noise = total(partial(_tail_terms, tail))
-    own_given_noise = own - shared**2 / noise
+    tail = np.pad(tail, [(0, 0), (0, finer.layout.n_columns - fine.size)])
+    totals = StoredLoss.of(curves, finer).at(parameters)
+    score, own, shared, noise = totals.of(partial(_tail_terms, tail))
+    own_given_noise = own - shared @ np.linalg.pinv(noise) @ shared
     information = max(own_given_noise, 1e-9 * own, 1e-300)
     return Leftover(_HIDDEN * score / information, _HIDDEN / np.sqrt(information))
 
 
 def _tail_terms(tail: Array, state: BlockLikelihood) -> tuple[Any, ...]:
-    """The score of the tail's variance, then the three entries of the information with log σ²."""
+    """The score of the tail's variance, then the three blocks of the information with τ."""
     block = state.block
     T = block.evaluate(tail)
-    solved = (T - product(product(T, transpose(state.J)), state.U)) / state.noise
+    solved = (T - product(product(T, transpose(state.J)), state.U)) / state.variance
     inner = product(T, transpose(solved))
     seen = np.square(product(T, transpose(state.alpha))).sum()
+    squares = state.variance * np.einsum("imn,imn->mn", solved, solved)
     return (
         (seen - diagonal(inner).sum(axis=0) @ block.weight) / 2,
         np.einsum("ijn,ijn->n", inner, inner) @ block.weight / 2,
-        state.noise * np.einsum("imn,imn->n", solved, solved) @ block.weight / 2,
+        (state.noise.slopes * squares).sum(axis=1) @ block.weight / 2,
         state.noise_information,
     )

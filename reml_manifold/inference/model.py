@@ -8,19 +8,50 @@ import numpy as np
 from reml_manifold.arrays import Array
 from reml_manifold.bases import Basis
 from reml_manifold.data.scaling import Scaling
-from reml_manifold.inference.uncertainty import Uncertainty
-from reml_manifold.losses.parameters import Parameters
+from reml_manifold.fitting.stages import Stage
+from reml_manifold.inference.uncertainty import Uncertainty, estimate_uncertainty
+from reml_manifold.losses.layout import Parameters
+from reml_manifold.losses.structure import Structure
+from reml_manifold.selection.procedure import Choice
 
 
 @dataclass(frozen=True)
 class Model:
-    """A mean, components and noise, with their uncertainty. It holds nothing of any subject."""
+    """A mean, components and noise, with their uncertainty. It holds nothing of any subject.
 
-    basis: Basis
-    scaling: Scaling
+    Attributes
+    ----------
+    n_curves, n_effective : int, float
+        The subjects that were fitted, and how many of equal weight would say as much.
+    error_variance : float or None
+        The mean square of the known errors on the standardised scale, where there were any.
+    """
+
+    structure: Structure
     parameters: Parameters
     uncertainty: Uncertainty
     n_curves: int
+    n_effective: float
+    error_variance: float | None = None
+
+    @classmethod
+    def of(cls, choice: Choice, stages: list[Stage]) -> "Model":
+        """The model that was chosen for these stages."""
+        structure, fit, extent = choice.structure, choice.fit, stages[-1].extent
+        count, squares, _ = extent.errors
+        return cls(
+            structure,
+            _with_fixed_signs(fit.optimum.parameters, structure.basis),
+            estimate_uncertainty(fit, structure, stages[-1].sample, stages[0].sample.curves),
+            extent.n_curves,
+            extent.weights.n_effective,
+            squares / count / structure.scaling.spread**2 if count else None,
+        )
+
+    @property
+    def scaling(self) -> Scaling:
+        """The map from the user's units."""
+        return self.structure.scaling
 
     @property
     def domain(self) -> tuple[float, float]:
@@ -32,34 +63,37 @@ class Model:
         """The variance of each score."""
         return self.parameters.eigenvalues * self.scaling.spread**2 * self.scaling.length
 
-    @property
-    def noise_variance(self) -> float:
-        """σ²."""
-        return float(np.exp(self.parameters.log_noise) * self.scaling.spread**2)
-
     @cached_property
-    def frame(self) -> Array:
-        """B, of shape (M, r)."""
-        return self.parameters.factor.T / np.sqrt(self.parameters.eigenvalues)
+    def noise_variance(self) -> float:
+        """The average of :meth:`noise` over the domain."""
+        nodes, weights = self.structure.basis.quadrature
+        variances = self.structure.observation.variance(nodes, self.parameters.noise)
+        return float(variances[0] + weights @ (variances - variances[0])) * self.scaling.spread**2
 
     def design(self, times: Array, derivative: int = 0) -> Array:
-        """The basis at times within the domain."""
-        return self.basis(self.scaling.times(times), derivative)
+        """[φ x] at times within the domain, or its derivative in the user's time."""
+        design = self.structure.design(self.scaling.times(times), {}, derivative)
+        return design / self.scaling.length**derivative if derivative else design
 
-    def mean(self, times: Array) -> Array:
-        """The mean curve."""
-        design, mean = self.design(times), self.parameters.mean
-        standard = np.zeros(len(times)) if mean is None else design @ mean
-        return self.scaling.centre + self.scaling.spread * standard
+    def mean(self, times: Array, derivative: int = 0) -> Array:
+        """The mean curve, or a derivative of it."""
+        design = self.design(times, derivative)[..., self.structure.layout.mean_columns]
+        centre = 0.0 if derivative else self.scaling.centre
+        return centre + self.scaling.spread * (design @ self.parameters.mean)
 
     def eigenfunctions(self, times: Array, derivative: int = 0) -> Array:
         """The eigenfunctions, orthonormal over the domain, or a derivative of them."""
-        return (
-            self.design(times, derivative) @ self.frame / self.scaling.length ** (derivative + 0.5)
-        )
+        design = self.design(times, derivative)[..., self.structure.layout.factor_columns]
+        roots = np.sqrt(self.parameters.eigenvalues * self.scaling.length)
+        return design @ (self.parameters.factor.T / roots)
+
+    def noise(self, times: Array) -> Array:
+        """The variance of the noise, beside any known errors."""
+        observation, scaling = self.structure.observation, self.scaling
+        return observation.variance(scaling.times(times), self.parameters.noise) * scaling.spread**2
 
 
-def with_fixed_signs(parameters: Parameters, basis: Basis) -> Parameters:
+def _with_fixed_signs(parameters: Parameters, basis: Basis) -> Parameters:
     """Turn each component so that its value of largest size is positive."""
     values = parameters.factor @ basis(np.linspace(0, 1, 4 * basis.size + 101)).T
     # The earliest of near ties, so that rounding does not decide for a symmetric function.

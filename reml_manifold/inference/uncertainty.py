@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.collection import add
+from reml_manifold.data.curves import Curves
 from reml_manifold.data.sampling import WeightedSample
 from reml_manifold.fitting.fit import Fit
-from reml_manifold.fitting.stages import Stage
-from reml_manifold.inference.leftover import estimate_leftover
-from reml_manifold.losses.blocks import each_block
+from reml_manifold.inference.leftover import Leftover, estimate_leftover
+from reml_manifold.losses.grouping import each_block
 from reml_manifold.losses.kernel import BlockLikelihood
-from reml_manifold.selection.criteria import degrees_of_freedom
+from reml_manifold.losses.layout import Parameters
+from reml_manifold.losses.structure import Structure
 
 _COLUMNS = 600
 
@@ -28,69 +29,69 @@ class Uncertainty:
 
     Attributes
     ----------
-    rows : (r or r + 1, M, M) array
-        The covariance of each column of W, and of β.
+    factor : (r, M, M) array
+        The covariance of each column of W.
+    mean : (P, P) array
+        That of β.
     eigenfunctions : (r, M, M) array
         That of each column of B.
     variances : (r + 1, r + 1) array
-        That of log λ and log σ².
+        That of log λ and log σ², where σ² is the noise's average variance.
     freedom : (r + 1,) array
         Degrees of freedom of its diagonal, by Satterthwaite's rule. Heavy tails lower them.
-    leftover : (2,) array
+    leftover : Leftover
         The variance of the curves that the fit took for noise, and its standard error.
     optimism : float
         Parameters for each measurement: about the share by which a fit understates the noise.
     """
 
-    rows: Array
+    factor: Array
+    mean: Array
     eigenfunctions: Array
     variances: Array
     freedom: Array
-    leftover: Array
+    leftover: Leftover
     optimism: float
 
 
-def estimate_uncertainty(fit: Fit, stage: Stage, small: Stage) -> Uncertainty:
-    """The uncertainty of a fit to ``stage``, whose leftover variation is read off ``small``."""
+def estimate_uncertainty(
+    fit: Fit, structure: Structure, sample: WeightedSample, few: Curves
+) -> Uncertainty:
+    """The uncertainty of a fit to what ``sample`` stands for. The leftover is read off ``few``."""
     parameters, loss = fit.parameters, fit.objective.loss
-    basis, sample = stage.basis(loss.n_basis), stage.sample
-    sums = reduce(add, (_second_moments(fit, steps) for steps in _prior_steps(fit)))
-    fourth = np.zeros(parameters.rank + 1)
-    for steps, weights in _influences(fit, stage, sample):
-        sums = add(sums, _second_moments(fit, steps * np.sqrt(weights)))
-        fourth += _log_variances(fit, steps) ** 4 @ weights
-    rows, eigenfunctions, variances = (part * loss.n_curves / (loss.n_curves - 1) for part in sums)
-    second = np.diag(sums[2])
-    scatter = (fourth - second**2 / loss.n_curves).clip(1e-300)
+    n, slopes = loss.n_curves, _log_variance_slopes(parameters, structure)
+    moments = partial(_second_moments, parameters, slopes)
+    sums, fourth = reduce(add, map(moments, _prior_steps(fit))), np.zeros(len(slopes))
+    for members, block in each_block(sample.curves, structure):
+        steps = fit.curvature.solve(BlockLikelihood(block, parameters).curve_gradients())
+        sums = add(sums, moments(steps * np.sqrt(sample.weights[members])))
+        fourth += (slopes @ steps) ** 4 @ sample.weights[members]
+    factor, mean, eigenfunctions, variances = (part * n / (n - 1) for part in sums)
+    second = np.diag(sums[-1])
+    scatter = (fourth - second**2 / n).clip(1e-300)
     with np.errstate(over="ignore"):
-        freedom = (2 * second**2 / scatter).clip(1, loss.n_curves - 1)
-    leftover = estimate_leftover(small.sample.curves, basis, stage.scaling, parameters)
-    optimism = float(degrees_of_freedom(fit) / loss.n_observations)
-    return Uncertainty(rows, eigenfunctions, variances, freedom, np.array(leftover), optimism)
-
-
-def _influences(fit: Fit, stage: Stage, sample: WeightedSample) -> Iterator[tuple[Array, Array]]:
-    """H⁻¹gᵢ, a column for each curve, with the curves' weights."""
-    basis = stage.basis(fit.objective.loss.n_basis)
-    for members, block in each_block(sample.curves, basis, stage.scaling):
-        gradients = BlockLikelihood(block, fit.parameters).curve_gradients()
-        yield fit.curvature.solve(gradients), sample.weights[members]
+        freedom = (2 * second**2 / scatter).clip(1, max(n - 1, 1))
+    leftover = estimate_leftover(few, structure, parameters)
+    optimism = float(fit.degrees_of_freedom / loss.n_observations)
+    return Uncertainty(factor, mean, eigenfunctions, variances, freedom, leftover, optimism)
 
 
 def _prior_steps(fit: Fit) -> Iterator[Array]:
-    """H⁻¹ times a root of the penalty's matrix, some columns at a time."""
-    weights, root = fit.objective.smoothing.by_row(fit.parameters), fit.objective.roughness_root
-    by_row = np.diag(np.sqrt(weights))[:, weights > 0]
-    for rows in np.array_split(by_row, 1 + by_row.shape[1] * len(root) // _COLUMNS, axis=1):
-        columns = np.kron(rows, root.T)
-        yield fit.curvature.solve(np.vstack([columns, np.zeros(columns.shape[1])]))
+    """H⁻¹ times a root of the penalties' matrix, some columns at a time."""
+    size, n = len(fit.parameters.flat), fit.objective.loss.n_curves
+    yield np.zeros((size, 0))
+    for part, weight in fit.objective.penalties:
+        root, count = np.sqrt(n * weight) * part.roughness_root, len(part.rows(fit.parameters.flat))
+        for rows in np.array_split(np.eye(count), 1 + count * len(root) // _COLUMNS, axis=1):
+            columns = np.zeros((size, rows.shape[1] * len(root)))
+            columns[part.span] = np.kron(rows, root.T)
+            yield fit.curvature.solve(columns)
 
 
-def _second_moments(fit: Fit, steps: Array) -> tuple[Array, Array, Array]:
-    parameters = fit.parameters
-    values, rows = parameters.eigenvalues, parameters.as_rows(steps)
+def _second_moments(parameters: Parameters, slopes: Array, steps: Array) -> tuple[Array, ...]:
+    values, layout = parameters.eigenvalues, parameters.layout
     roots = np.sqrt(values)
-    frame, moves = parameters.factor / roots[:, None], rows[: parameters.rank]
+    frame, moves = parameters.factor / roots[:, None], layout.factor_of(steps)
     # First-order perturbation of the eigenvectors of WWᵀ.
     inside = frame @ moves
     coupling = roots[:, None, None] * inside
@@ -99,13 +100,19 @@ def _second_moments(fit: Fit, steps: Array) -> tuple[Array, Array, Array]:
     turns = np.divide(1, gaps, out=np.zeros_like(gaps), where=np.abs(gaps) > 1e-100)
     vectors = (moves - frame.T @ inside) / roots[:, None, None]
     vectors += frame.T @ (turns[:, :, None] * coupling)
-    logs = _log_variances(fit, steps)
-    return rows @ rows.swapaxes(1, 2), vectors @ vectors.swapaxes(1, 2), logs @ logs.T
+    return tuple(
+        a @ a.swapaxes(-1, -2) for a in (moves, steps[layout.mean], vectors, slopes @ steps)
+    )
 
 
-def _log_variances(fit: Fit, steps: Array) -> Array:
-    """The changes in log λ and log σ² that steps make."""
-    parameters = fit.parameters
-    moves = parameters.as_rows(steps)[: parameters.rank]
-    changes = (parameters.factor[:, None] @ moves)[:, 0]
-    return np.vstack([2 * changes / parameters.eigenvalues[:, None], steps[-1]])
+def _log_variance_slopes(parameters: Parameters, structure: Structure) -> Array:
+    """The gradients in θ of each log λ and of log σ², a row each."""
+    layout, rank = parameters.layout, parameters.rank
+    slopes = np.zeros((rank + 1, len(parameters.flat)))
+    own = 2 * parameters.factor / parameters.eigenvalues[:, None]
+    slopes[:rank, layout.factor] = (np.eye(rank)[:, :, None] * own).reshape(rank, -1)
+    if layout.n_noise:
+        nodes, weights = structure.basis.quadrature
+        shares = weights * structure.observation.variance(nodes, parameters.noise)
+        slopes[rank, layout.noise] = structure.observation.design(nodes) @ shares / shares.sum()
+    return slopes

@@ -1,23 +1,25 @@
 """The tuned block function: the Gaussian loss of a block of curves, and its derivatives.
 
-For one curve with design Φ and measurements y, ½ (eᵀΣ⁻¹e + log|Σ|) with Σ = UUᵀ + σ²I becomes
+For one curve with whitened design [Φᵀ X] and values y, ½ (eᵀΣ⁻¹e + log|Σ|) with Σ = UUᵀ + σ²I is
 
-    ½ (σ²αᵀα + zᵀz + log|K| + (m − r)τ),
+    ½ (σ²αᵀα + zᵀz + log|K| + (m − r) log σ²),
 
-where U = ΦᵀW, e = y − Φᵀβ, K = UᵀU + σ²I, J = UK⁻¹, z = Jᵀe and α = Σ⁻¹e = (e − Uz)/σ².
+where U = ΦᵀW, e = y − Xβ, K = UᵀU + σ²I, J = UK⁻¹, z = Jᵀe and α = Σ⁻¹e = (e − Uz)/σ².
 Only r × r systems appear, and no term cancels when σ² is small. The derivatives also use
-V = σ²K⁻¹, F = ΦJ, a = Φα and P = ΦΣ⁻¹Φᵀ. The mean acts as one more column of W whose score is
-known, so z̃ = (z, 1) and one formula serves both. Arrays hold U, J, F, α and a transposed.
+V = σ²K⁻¹ and S = σ²Σ⁻¹ = I − JUᵀ and, with Φ standing for all the design's columns, F = ΦJ, a = Φα
+and P = ΦΣ⁻¹Φᵀ. The mean acts as one more column of W whose score is known, so z̃ = (z, 1) and one
+formula serves both. A change in τₖ adds σ²Cₖ to Σ, where the diagonal Cₖ holds the rows' slopes.
+Arrays hold U, J, F, α and a transposed.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from reml_manifold.arrays import Array
 from reml_manifold.losses.blocks import Block
-from reml_manifold.losses.parameters import Parameters
+from reml_manifold.losses.layout import Parameters
 from reml_manifold.losses.stacks import (
     diagonal,
     product,
@@ -26,165 +28,243 @@ from reml_manifold.losses.stacks import (
     summed_outer,
     transpose,
 )
+from reml_manifold.losses.whitening import whiten
 
 
 class Information(NamedTuple):
     """Sums over curves that make up the closed form of the expected Hessian."""
 
     precision: Array
-    """Σ P."""
-    surprise: Array
+    """Σ P, on the components' basis."""
+    scatter: Array
     """Σ aaᵀ. Its expectation is Σ P, and half their difference is the gradient in WWᵀ."""
-    explained: Array
-    """Σ (1 − Vₖₖ): how much of each score's variance the measurements resolve."""
+    resolved: Array
+    """Σ (1 − Vₖₖ): how much of each score's variance the measurements take away."""
+    mean: Array
+    """The Fisher information of β."""
     noise: Array
     """The Fisher information of τ."""
 
 
 class Conditional:
-    """The scores given the measurements, from U (r, m, n), e (p, m, n) and τ."""
+    """The scores given the measurements, from U (r, m, n), e (p, m, n) and σ²."""
 
-    def __init__(self, loadings: Array, residuals: Array, log_noise: Array | float) -> None:
-        self.U, self.log_noise, self.noise = loadings, log_noise, np.exp(log_noise)
+    def __init__(self, loadings: Array, residuals: Array, outside: Array, variance: float) -> None:
+        self.U, self.variance = loadings, variance
         K = product(loadings, transpose(loadings))
-        diagonal(K)[...] += self.noise
-        self.J, inverse, self.log_determinant = solve(K, loadings)
-        self.V = self.noise * inverse
+        diagonal(K)[...] += variance
+        self.J, inverse, self._log_determinant = solve(K, loadings)
+        self.V = variance * inverse
         self.z = product(self.J, transpose(residuals))
-        self.alpha = (residuals - product(transpose(self.z), loadings)) / self.noise
+        self.alpha = (residuals - product(transpose(self.z), loadings)) / variance
+        self._squares, self._outside = variance * np.square(self.alpha), outside / variance
 
-    def misfit(self, outside: Array) -> Array:
-        """σ²αᵀα of each curve, with what lies ``outside`` the basis: shape (p, n)."""
-        return self.noise * np.einsum("pmn,pmn->pn", self.alpha, self.alpha) + outside / self.noise
-
-    def distance(self, outside: Array) -> Array:
-        """eᵀΣ⁻¹e of each curve: shape (p, n)."""
-        return self.misfit(outside) + np.einsum("rpn,rpn->pn", self.z, self.z)
+    def distance(self) -> Array:
+        """eᵀΣ⁻¹e of each curve, with what lies outside the design: shape (p, n)."""
+        scores = np.einsum("rpn,rpn->pn", self.z, self.z)
+        return self._squares.sum(axis=1) + self._outside + scores
 
     def volume(self, n_points: Array) -> Array:
         """log|Σ| of each design: shape (n,)."""
-        return self.log_determinant + (n_points - len(self.U)) * self.log_noise
+        return self._log_determinant + (n_points - len(self.U)) * np.log(self.variance)
 
 
 class BlockLikelihood(Conditional):
     """One block's loss at θ. Everything is summed over its curves unless it says otherwise."""
 
     def __init__(self, block: Block, parameters: Parameters) -> None:
-        self.block, self.parameters = block, parameters
-        loadings, mean = self._at_design(parameters.rows)
-        super().__init__(loadings, block.values - mean, parameters.log_noise)
+        self.parameters, self.layout, self.block = parameters, parameters.layout, block
+        self.block, self.noise = whiten(block, parameters, partial(self._levels, parameters.flat))
+        loadings, mean = self._levels(parameters.flat)
+        super().__init__(loadings, self.block.values - mean, block.outside, self.noise.variance)
 
     def value(self) -> float:
         """The negative log-likelihood, without the 2π constant."""
-        block = self.block
-        return (self.distance(block.outside).sum() + block.weight @ self.volume(block.n_points)) / 2
+        return (self.distance().sum() + self.block.weight @ self._volume()) / 2
 
     def gradient(self) -> Array:
         """∇W = F − azᵀ, ∇β = −a and ∇τ, flat."""
-        rows = -product(self._scores, self.alpha)
-        rows[: len(self.U)] += self.block.weight * self.J
-        return np.append(self.block.accumulate(rows), self._noise_gradient)
+        expected, seen = self.noise_balance()
+        return self.layout.from_rows(self._rows(self.J, self.alpha), (expected - seen) / 2)
 
     def hessian_product(self, direction: Array) -> Array:
         """The derivative of the gradient along a flat direction."""
-        U, J, V, z, alpha, noise = self.U, self.J, self.V, self.z, self.alpha, self.noise
-        dU, d_mean = self._at_design(self.parameters.as_rows(direction))
-        d_tau, weight = direction[-1], self.block.weight
+        U, J, V, z, alpha, variance = self.U, self.J, self.V, self.z, self.alpha, self.variance
+        layout, (dU, d_mean) = self.layout, self._levels(direction)
         dK = product(dU, transpose(U))
-        dK = dK + transpose(dK)
-        diagonal(dK)[...] += noise * d_tau
-        dJ = product(V, dU - product(dK, J)) / noise
+        dJ = product(V, dU - product(dK + transpose(dK), J)) / variance
         d_fit = d_mean + product(transpose(z), dU)
-        dz = product(V, product(dU, transpose(alpha)) - d_tau * z) - product(J, transpose(d_fit))
-        d_alpha = -(d_fit + product(transpose(dz), U)) / noise - d_tau * alpha
-        rows = -product(self._scores, d_alpha)
-        rows[: len(U)] += weight * dJ - product(dz, alpha)
-        d_trace = d_tau * diagonal(V).sum(0) - np.einsum("ijn,ijn->n", dK, product(V, V)) / noise
-        d_misfit = d_tau * (self.total_misfit - 2 * self.block.outside.sum() / noise)
-        d_misfit += 2 * noise * (alpha * d_alpha).sum()
-        return np.append(self.block.accumulate(rows), (weight @ d_trace - d_misfit) / 2)
+        dz = product(V, product(dU, transpose(alpha))) - product(J, transpose(d_fit))
+        d_alpha = -(d_fit + product(transpose(dz), U)) / variance
+        result = layout.from_rows(self._rows(dJ, d_alpha, dz), np.zeros(layout.n_noise))
+        result += direction[layout.noise] @ self._noise_rows
+        result[layout.noise] = self._noise_rows @ direction
+        return result
 
     def hessian(self) -> Array:
         """The whole Hessian. Each term is one matrix product over the curves.
 
-        H[D, D] = tr(DᵀPD S) − aᵀD V Dᵀa + tr(DᵀF Dᵀ(2az̃ᵀ − F)), with S = V + z̃z̃ᵀ.
+        H[D, D] = tr(DᵀPD (V + z̃z̃ᵀ)) − aᵀD V Dᵀa + tr(DᵀF Dᵀ(2az̃ᵀ − F)).
         """
-        V, scores, weight = self.V, self._scores, self.block.weight
-        F, a = np.ascontiguousarray(self.F), np.ascontiguousarray(self.a)
-        (k, M), r = self.parameters.rows.shape, len(V)
-        S = product(scores, transpose(scores))
-        S[:r, :r] += weight * V
+        layout, V, scores, weight = self.layout, self.V, self._scores, self.block.weight
+        own, mean, r = layout.factor_columns, layout.mean_columns, len(V)
+        F, a = np.ascontiguousarray(self.F), np.ascontiguousarray(self.a[:, own])
+        moments = product(scores, transpose(self.z))
+        moments[:r] += weight * V
+        moments /= self.variance
+        scaled_P = product(transpose(self.F), self._projected_loadings[:, own])
+        np.subtract(self.block.gram(layout.n_basis), scaled_P, out=scaled_P)
+        pairs = summed_outer(moments[:r], scaled_P[own])
+        pairs -= summed_outer(V, product(transpose(a), a))
         Q = product(scores, a)
-        scaled_P = product(transpose(self.F), self._projected_loadings)
-        np.subtract(self.block.gram, scaled_P, out=scaled_P)
-        pairs = summed_outer(S / self.noise, scaled_P)
-        pairs[:r, :r] -= summed_outer(V, product(transpose(a), a))
-        mixed = Q.sum(axis=2) - summed_inner(S[:r], F)
-        mixed[:r] += summed_inner(V, Q[:r])
-        Q[:r] -= weight / 2 * F
-        crossed = summed_outer(F, Q)
-        pairs[:, :r] += crossed.transpose(2, 0, 1, 3)
-        pairs[:r] += crossed.transpose(0, 2, 3, 1)
-        hessian = np.empty((k * M + 1, k * M + 1))
-        hessian[:-1, :-1] = pairs.swapaxes(1, 2).reshape(k * M, k * M)
-        hessian[-1, :-1] = hessian[:-1, -1] = mixed.ravel()
-        score_term = np.einsum("ijn,ijn->", V, S[:r, :r] - weight * V)
-        hessian[-1, -1] = (
-            self._noise_gradient - self.noise_information + self.total_misfit - score_term
-        )
+        Q[:r] -= weight / 2 * F[:, own]
+        crossed = summed_outer(F[:, own], Q[:r])
+        pairs += crossed.transpose(2, 0, 1, 3)
+        pairs += crossed.transpose(0, 2, 3, 1)
+        size = len(self.parameters.flat)
+        hessian = np.empty((size, size))
+        hessian[layout.factor, layout.factor] = pairs.swapaxes(1, 2).reshape(r * layout.n_basis, -1)
+        if layout.n_mean:
+            mixed = summed_outer(moments[r:], scaled_P[mean])[0]
+            mixed += summed_outer(F[:, mean], Q[r:])[:, :, 0]
+            hessian[layout.mean, layout.factor] = mixed.swapaxes(0, 1).reshape(layout.n_mean, -1)
+            hessian[layout.factor, layout.mean] = hessian[layout.mean, layout.factor].T
+            hessian[layout.mean, layout.mean] = self._precision[mean, mean]
+        hessian[layout.noise], hessian[:, layout.noise] = self._noise_rows, self._noise_rows.T
         return hessian
 
     def information(self) -> Information:
         """The sums behind the closed-form inverse Hessian."""
-        weight = self.block.weight
-        inside = summed_inner(weight * self.F, self._projected_loadings)
+        own, mean = self.layout.factor_columns, self.layout.mean_columns
         return Information(
-            precision=(self.block.summed_gram - (inside + inside.T) / 2) / self.noise,
-            surprise=summed_inner(self.a, self.a),
-            explained=np.einsum("rmn,rmn->rn", self.J, self.U) @ weight,
+            precision=self._precision[own, own],
+            scatter=summed_inner(self.a[:, own], self.a[:, own]),
+            resolved=np.einsum("rmn,rmn->rn", self.J, self.U) @ self.block.weight,
+            mean=self._precision[mean, mean],
             noise=self.noise_information,
         )
 
-    def curve_losses(self) -> Array:
-        """Each curve's own loss. The block must be neither pooled nor weighted."""
-        return (self.distance(self.block.outside) + self.volume(self.block.n_points)).ravel() / 2
-
-    def curve_gradients(self) -> Array:
-        """Each curve's own gradient, a column each, under the same condition."""
-        rows = self._scores[:, None] * np.ascontiguousarray(-transpose(self.a))
-        rows[: len(self.U)] += self.F[:, :, None]
-        noise = (self._degrees_of_freedom - self.misfit(self.block.outside)).ravel() / 2
-        return np.vstack([rows.reshape(-1, len(noise)), noise])
-
-    def curve_losses_after(self, steps: Array) -> Array:
-        """Each curve's loss after its own step from θ, a column each, under the same condition."""
-        block, (rows, log_noise, rank) = self.block, self.parameters
-        moved = rows[:, :, None] + self.parameters.as_rows(steps)
-        curves = product(moved, transpose(block.stacked_design))
-        values = block.values if len(block.values) == 1 else block.values.T
-        after = Conditional(curves[:rank], values - curves[rank:].sum(0), log_noise + steps[-1])
-        return (after.distance(block.outside.ravel()) + after.volume(block.n_points)).ravel() / 2
-
-    def _at_design(self, rows: Array) -> tuple[Array, Array | float]:
-        """Evaluate the columns of W, and the mean, at the design."""
-        block, rank = self.block, self.parameters.rank
-        curves = block.evaluate(rows)
-        return curves[:rank], block.loading[:, None] * curves[rank] if len(rows) > rank else 0.0
+    def noise_balance(self) -> tuple[Array, Array]:
+        """tr CS and σ²αᵀCα for each τₖ: the squared residuals that were expected, and were seen."""
+        expected, seen = self._balance_by_curve
+        return expected @ self.block.weight, seen.sum(axis=(1, 2))
 
     @cached_property
-    def _scores(self) -> Array:
-        has_mean = self.parameters.mean is not None
-        return np.concatenate([self.z, self.block.loading[None]]) if has_mean else self.z
+    def noise_information(self) -> Array:
+        """The Fisher information of τ: ½ tr CₖSCₗS."""
+        noise, weight, couplings = self.noise, self.block.weight, self._couplings
+        own = _weighted_pairs(noise.slopes, noise.slopes, (2 * self._freedom - 1) * weight)
+        coupled = [[np.einsum("ijn,jin->n", A, B) @ weight for A in couplings] for B in couplings]
+        return (own + np.reshape(coupled, own.shape) + np.sum(weight * noise.n_unstored)) / 2
+
+    def curve_losses(self) -> Array:
+        """Each curve's own loss, times its weight. The block must not be pooled."""
+        return (self.distance() + self._curve_weights * self._volume()).ravel() / 2
+
+    def curve_gradients(self) -> Array:
+        """Each curve's own gradient, a column each, in the same way."""
+        rows = self._scores[:, None] * np.ascontiguousarray(-transpose(self.a))
+        rows[: len(self.U)] += self.F[:, :, None] * self._curve_weights
+        expected, seen = self._balance_by_curve
+        noise = (expected[:, None] * self._curve_weights - seen) / 2
+        return self.layout.from_rows(rows, noise).reshape(len(self.parameters.flat), -1)
+
+    def curve_losses_after(self, steps: Array) -> Array:
+        """Each curve's loss after its own step from θ, a column each, in the same way."""
+        block, noise, r = self.block, self.noise, len(self.U)
+        moved = self.layout.to_rows(self.parameters.flat[:, None] + steps)
+        levels = product(moved, transpose(block.stacked_design))
+        values = block.values if len(block.values) == 1 else block.values.T
+        residuals = values - block.mean_scale.ravel() * levels[r:].sum(axis=0)
+        # The step multiplies each row's variance by this ratio, so whiten by it once more.
+        growth = np.expm1((noise.design * steps[self.layout.noise, None]).sum(axis=0))
+        ratio = np.broadcast_to(1 + noise.share * growth, residuals.shape[1:])
+        root, outside = ratio**-0.5, block.outside.ravel() / ratio[0]
+        after = Conditional(levels[:r] * root, residuals * root, outside, self.variance)
+        logs = np.log(ratio)
+        volume = after.volume(block.n_points) + noise.log_scale
+        volume += logs.sum(axis=0) + noise.n_unstored * logs[0]
+        return (after.distance() + self._curve_weights.ravel() * volume).ravel() / 2
 
     @property
     def F(self) -> Array:
-        """ΦJ, of shape (r, M, n)."""
+        """ΦJ, of shape (r, D, n)."""
         return self._projections[: len(self.U)]
 
     @property
     def a(self) -> Array:
-        """Φα, of shape (p, M, n)."""
+        """Φα, of shape (p, D, n)."""
         return self._projections[2 * len(self.U) :]
+
+    def _levels(self, flat: Array) -> tuple[Array, Array | float]:
+        """Evaluate the columns of W, and the mean, at the design."""
+        levels = self.block.evaluate(self.layout.to_rows(flat))
+        if not self.layout.n_mean:
+            return levels, 0.0
+        return levels[:-1], self.block.mean_scale[:, None] * levels[-1]
+
+    def _rows(self, J: Array, alpha: Array, dz: Array | None = None) -> Array:
+        """F − az̃ᵀ from J and α; or its change, from the changes in J, α and z."""
+        rows, r = -product(self._scores, alpha), len(J)
+        rows[:r] += self.block.weight * J
+        if dz is not None:
+            rows[:r] -= product(dz, self.alpha)
+        return self.block.accumulate(rows)
+
+    def _volume(self) -> Array:
+        return self.volume(self.block.n_points) + self.noise.log_scale
+
+    @cached_property
+    def _noise_rows(self) -> Array:
+        """The Hessian's rows for τ, from dJ = −SCJ and dα = −SCα."""
+        noise, J, U, weight = self.noise, self.J, self.U, self.block.weight
+        if not len(noise.slopes):
+            return np.zeros((0, len(self.parameters.flat)))
+        misfit = self._freedom * weight - self._squares.sum(axis=0)
+        own = _weighted_pairs(noise.slopes, noise.design, misfit / 2) - self.noise_information
+        own += (np.sum(weight * noise.n_unstored) + self._outside.sum()) / 2
+        result = []
+        for slope, coupling, entries in zip(noise.slopes, self._couplings, own, strict=True):
+            pushed = slope * self.alpha
+            absorbed = product(J, transpose(pushed))
+            d_alpha = product(transpose(absorbed), U) - pushed
+            rows = self._rows(product(coupling, J) - slope * J, d_alpha, -self.variance * absorbed)
+            bend = (noise.slopes * (self.alpha * d_alpha).sum(axis=0)).sum(axis=(1, 2))
+            result.append(self.layout.from_rows(rows, entries - self.variance * bend))
+        return np.array(result)
+
+    @cached_property
+    def _balance_by_curve(self) -> tuple[Array, Array]:
+        slopes = self.noise.slopes
+        if not len(slopes):
+            return np.zeros((0, len(self.block.weight))), np.zeros((0, *self._outside.shape))
+        expected = np.einsum("qmn,mn->qn", slopes, self._freedom) + self.noise.n_unstored
+        return expected, np.einsum("qmn,pmn->qpn", slopes, self._squares) + self._outside
+
+    @cached_property
+    def _freedom(self) -> Array:
+        """The diagonal of S: one less each row's leverage."""
+        return 1 - np.einsum("rmn,rmn->mn", self.J, self.U)
+
+    @cached_property
+    def _couplings(self) -> list[Array]:
+        """JᵀCU for each τₖ."""
+        return [product(slope * self.J, transpose(self.U)) for slope in self.noise.slopes]
+
+    @cached_property
+    def _precision(self) -> Array:
+        """Σ P."""
+        inside = summed_inner(self.block.weight * self.F, self._projected_loadings)
+        return (self.block.summed_gram - (inside + inside.T) / 2) / self.variance
+
+    @cached_property
+    def _scores(self) -> Array:
+        has_mean = self.layout.n_mean
+        return np.concatenate([self.z, self.block.mean_scale[None]]) if has_mean else self.z
+
+    @cached_property
+    def _curve_weights(self) -> Array:
+        return self.block.mean_scale**2
 
     @property
     def _projected_loadings(self) -> Array:
@@ -194,21 +274,7 @@ class BlockLikelihood(Conditional):
     def _projections(self) -> Array:
         return product(np.concatenate([self.J, self.U, self.alpha]), self.block.stacked_design)
 
-    @cached_property
-    def total_misfit(self) -> float:
-        """Σ σ²αᵀα, with what lies outside the basis."""
-        return self.misfit(self.block.outside).sum()
 
-    @cached_property
-    def _degrees_of_freedom(self) -> Array:
-        return self.block.n_points - len(self.V) + diagonal(self.V).sum(axis=0)
-
-    @cached_property
-    def _noise_gradient(self) -> float:
-        return float(self.block.weight @ self._degrees_of_freedom - self.total_misfit) / 2
-
-    @cached_property
-    def noise_information(self) -> Array:
-        """The Fisher information of τ."""
-        squares = np.einsum("ijn,ijn->n", self.V, self.V)
-        return self.block.weight @ (self.block.n_points - len(self.V) + squares) / 2
+def _weighted_pairs(left: Array, right: Array, weights: Array) -> Array:
+    """Sum leftₖ rightₗ over the rows, with these weights: shape (q, q)."""
+    return np.einsum("kmn,lmn->kl", left * weights, right)

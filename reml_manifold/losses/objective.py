@@ -1,190 +1,155 @@
-"""What is minimised: the loss and its roughness penalty, divided by the number of curves."""
+"""What is minimised: the loss and its roughness penalties, divided by the number of curves."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from reml_manifold.arrays import Array
-from reml_manifold.errors import InputError
-from reml_manifold.losses.kernel import BlockLikelihood, Information
-from reml_manifold.losses.parameters import Parameters
-from reml_manifold.losses.totals import Loss, Quantity
+from reml_manifold.data.extent import Extent
+from reml_manifold.errors import InputError, Option
+from reml_manifold.losses.kernel import Information
+from reml_manifold.losses.layout import COVARIANCE, MEAN, Layout, Parameters, Part
+from reml_manifold.losses.totals import Loss, Totals
 
 NOISE_FLOOR = 1e-9
 """The least estimate of σ², as a share of the variance of the values. Rounding rules below it."""
+# Beside known errors, σ² also stops at this share of its own standard error. No data could tell
+# that from zero, and further down the loss is too flat in log σ² for a solver to climb back.
+_UNSEEN = 0.01
+
+Smoothing = dict[str, float]
+"""By the name of a part of θ, η in the penalty ½ η Σ bᵀΩb on the summed loss. Missing is zero."""
 
 
-class Smoothing(NamedTuple):
-    """The weights in the penalty ½ η tr(WᵀΩW) + ½ η₀ βᵀΩβ on the summed loss."""
+def smoothing_of(setting: Any) -> Smoothing:
+    """Take the user's weights for the covariance and the mean, or one weight for both."""
+    weights = np.asarray(setting)
+    valid = weights.dtype.kind in "iuf" and weights.shape in ((), (2,))
+    if not (valid and np.isfinite(weights).all() and weights.min() >= 0):
+        raise InputError(
+            Option("smoothing"), f" must be a number ≥ 0, or a pair of them; got {setting!r}"
+        )
+    covariance, mean = np.broadcast_to(weights, 2).astype(float).tolist()
+    return {COVARIANCE: covariance, MEAN: mean}
 
-    covariance: float = 0.0
-    mean: float = 0.0
 
-    @classmethod
-    def of(cls, setting: Any) -> "Smoothing":
-        """Take the user's pair of weights, or one weight for both."""
-        weights = np.asarray(setting)
-        valid = weights.dtype.kind in "iuf" and weights.shape in ((), (2,))
-        if not (valid and np.isfinite(weights).all() and weights.min() >= 0):
-            raise InputError(f"smoothing must be a number ≥ 0, or a pair of them; got {setting!r}")
-        return cls(*np.broadcast_to(weights, 2).astype(float).tolist())
-
-    def by_row(self, parameters: Parameters) -> Array:
-        """The weight of each of ``parameters.rows``."""
-        weights = np.full(len(parameters.rows), float(self.covariance))
-        weights[parameters.rank :] = self.mean
-        return weights
+def log_noise_floor(variance: float, extent: Extent | None = None, spread: float = 1.0) -> float:
+    """Where the wall under log σ² stands, for values of this variance, divided by ``spread``."""
+    unseen = 0.0 if extent is None else _UNSEEN * extent.errors.resolution / spread**2
+    return float(np.log(max(NOISE_FLOOR * variance, unseen)))
 
 
 @dataclass(frozen=True)
 class Objective:
-    """A loss, its penalty, and which parameters are estimated.
+    """A loss and its penalties.
 
     Attributes
     ----------
     loss : Loss
         The data's part.
-    roughness_root : array
-        R, with Ω = RᵀR.
-    smoothing : Smoothing
-        The penalty's weights.
-    fit_mean : bool
-        Whether the mean is estimated, or zero.
-    log_noise : float or None
-        τ where it is given.
+    smoothing : dict of float
+        The weight of each part's penalty.
     log_noise_floor : float
-        Below it, a cubic wall stops τ. Without one, noiseless data have no optimum.
-    pilot : Loss or None
-        A weighted subsample that stands in for ``loss`` in second derivatives.
+        Below it, a cubic wall stops an estimated log σ². Without one, noiseless data have no
+        optimum.
     """
 
     loss: Loss
-    roughness_root: Array
-    smoothing: Smoothing = field(default_factory=Smoothing)
-    fit_mean: bool = True
-    log_noise: float | None = None
+    smoothing: Smoothing = field(default_factory=dict)
     log_noise_floor: float = -np.inf
-    pilot: Loss | None = None
+
+    @property
+    def layout(self) -> Layout:
+        """The parts of θ."""
+        return self.loss.layout
 
     @cached_property
-    def roughness(self) -> Array:
-        """Ω."""
-        return self.roughness_root.T @ self.roughness_root
+    def penalties(self) -> list[tuple[Part, float]]:
+        """Each part that has a penalty, with its weight for each curve."""
+        parts, n = self.layout.penalised, self.loss.n_curves
+        return [
+            (parts[k], weight / n) for k, weight in self.smoothing.items() if weight and k in parts
+        ]
+
+    def at(self, parameters: Parameters) -> "Evaluation":
+        """The objective at θ."""
+        return Evaluation(self, self.loss.at(parameters))
 
 
 class Evaluation:
-    """The objective at one θ. Each quantity is computed when first asked for."""
+    """The objective at one θ. Evaluations under other penalties can share its ``totals``."""
 
-    def __init__(self, objective: Objective, parameters: Parameters) -> None:
-        self.objective, self.parameters = objective, parameters
-        self.total = objective.loss.at(parameters)
-        self._n = objective.loss.n_curves
-        self._weights = objective.smoothing.by_row(parameters) / self._n
-        self._below_floor = max(objective.log_noise_floor - parameters.log_noise, 0.0)
+    def __init__(self, objective: Objective, totals: Totals) -> None:
+        self.objective, self.totals, self.parameters = objective, totals, totals.parameters
+        self._n, self._level = objective.loss.n_curves, objective.layout.noise_level
+        lowest = min(self.parameters.flat[self._level].tolist(), default=np.inf)
+        self._depth = max(objective.log_noise_floor - lowest, 0.0)
         self._wall = objective.loss.n_observations / self._n
-
-    @cached_property
-    def loss(self) -> float:
-        """The summed loss, without the penalty."""
-        if self.objective.loss.makes_passes:
-            value, self.loss_gradient = self.total(_value_and_gradient)
-            return value
-        return self.total(BlockLikelihood.value)
-
-    @cached_property
-    def loss_gradient(self) -> Array:
-        """The gradient of the summed loss."""
-        if self.objective.loss.makes_passes:
-            self.loss, gradient = self.total(_value_and_gradient)
-            return gradient
-        return self.total(BlockLikelihood.gradient)
-
-    @cached_property
-    def roughness(self) -> Array:
-        """bᵀΩb for each row b. The root keeps it accurate where Ω is huge and b smooth."""
-        return np.square(self.parameters.rows @ self.objective.roughness_root.T).sum(axis=1)
 
     @cached_property
     def value(self) -> float:
         """The objective."""
-        penalty = float(self._weights @ self.roughness) / 2 if self._weights.any() else 0.0
-        return self.loss / self._n + penalty + self._wall * self._below_floor**3
+        flat, penalties = self.parameters.flat, self.objective.penalties
+        penalty = sum(weight * roughness(part, flat) for part, weight in penalties) / 2
+        return self.totals.value / self._n + penalty + self._wall * self._depth**3
 
     @cached_property
     def gradient(self) -> Array:
         """Its flat gradient."""
-        gradient = self._with_penalty(self.loss_gradient, self.parameters.rows)
-        gradient[-1] -= 3 * self._wall * self._below_floor**2
+        gradient = self._with_penalty(self.totals.gradient, self.parameters.flat)
+        gradient[self._level] -= 3 * self._wall * self._depth**2
         return gradient
 
     @cached_property
-    def loss_hessian(self) -> Array:
-        """The Hessian of the summed loss."""
-        return self._curvature_total(BlockLikelihood.hessian)
-
-    @cached_property
     def hessian(self) -> Array:
-        """The objective's Hessian."""
-        hessian, size = self.loss_hessian / self._n, self.objective.loss.n_basis
-        for row in np.flatnonzero(self._weights):
-            part = slice(row * size, (row + 1) * size)
-            hessian[part, part] += self._weights[row] * self.objective.roughness
-        hessian[-1, -1] += self._wall_curvature
+        """Its Hessian."""
+        hessian = self.totals.hessian / self._n
+        for part, weight in self.objective.penalties:
+            bend = weight * part.roughness
+            for start in range(len(hessian))[part.span][:: len(bend)]:
+                hessian[start : start + len(bend), start : start + len(bend)] += bend
+        hessian[self._level, self._level] += self._wall_curvature
         return hessian
 
     def hessian_product(self, direction: Array) -> Array:
         """The Hessian times a flat direction, without forming the Hessian."""
-        summed = self._curvature_total(
-            partial(BlockLikelihood.hessian_product, direction=direction)
-        )
-        product = self._with_penalty(summed, self.parameters.as_rows(direction))
-        product[-1] += self._wall_curvature * direction[-1]
+        product = self._with_penalty(self.totals.hessian_product(direction), direction)
+        product[self._level] += self._wall_curvature * direction[self._level]
         return product
 
     @cached_property
     def information(self) -> Information:
-        """The means over curves that the closed-form inverse Hessian is made of."""
-        return self._mean_information(self._curvature_total)
+        """The means over curves that the closed-form inverse Hessian is made of.
 
-    @property
-    def full_information(self) -> Information:
-        """The same from all the curves, even where a pilot sample stands in for them."""
-        if self.objective.pilot is None:
-            return self.information
-        return self._mean_information(self.total)
-
-    def reweighted(self, objective: Objective) -> "Evaluation":
-        """The same θ and loss under other penalty weights, keeping the sums over the data."""
-        other = object.__new__(Evaluation)
-        penalised = ("value", "gradient", "hessian")
-        vars(other).update({k: v for k, v in vars(self).items() if k not in penalised})
-        other.objective = objective
-        other._weights = objective.smoothing.by_row(self.parameters) / self._n
-        return other
-
-    @cached_property
-    def _curvature_total(self) -> Callable[[Quantity], Any]:
-        pilot = self.objective.pilot
-        return self.total if pilot is None else pilot.at(self.parameters)
+        Those of β and τ include their penalties.
+        """
+        layout = self.objective.layout
+        information = Information._make(part / self._n for part in self.totals.information)
+        bend = np.zeros((layout.n_euclidean, layout.n_euclidean))
+        bend[self._level, self._level] = self._wall_curvature
+        for part, weight in self.objective.penalties:
+            if part.span != layout.factor:
+                bend[part.span, part.span] += weight * part.roughness
+        return information._replace(
+            mean=information.mean + bend[layout.mean, layout.mean],
+            noise=information.noise + bend[layout.noise, layout.noise],
+        )
 
     @property
     def _wall_curvature(self) -> float:
-        return 6 * self._wall * self._below_floor
+        return 6 * self._wall * self._depth
 
-    def _mean_information(self, total: Callable[[Quantity], Any]) -> Information:
-        mean = Information._make(part / self._n for part in total(BlockLikelihood.information))
-        return mean._replace(noise=mean.noise + self._wall_curvature)
-
-    def _with_penalty(self, summed: Array, rows: Array) -> Array:
+    def _with_penalty(self, summed: Array, vector: Array) -> Array:
         flat = summed / self._n
-        if self._weights.any():
-            root = self.objective.roughness_root
-            flat[:-1] += (self._weights[:, None] * (rows @ root.T) @ root).ravel()
+        for part, weight in self.objective.penalties:
+            root = part.roughness_root
+            flat[part.span] += (weight * (part.rows(vector) @ root.T) @ root).ravel()
         return flat
 
 
-def _value_and_gradient(block: BlockLikelihood) -> tuple[float, Array]:
-    return block.value(), block.gradient()
+def roughness(part: Part, flat: Array) -> float:
+    """Σ bᵀΩb over a part's functions. The root keeps it accurate where Ω is huge and b smooth."""
+    rough = part.rows(flat) @ part.roughness_root.T
+    return float(np.vdot(rough, rough))

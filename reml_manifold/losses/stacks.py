@@ -5,6 +5,7 @@ That beats a BLAS or LAPACK call for each matrix until the matrices are large or
 that BLAS makes keep that order of axes, but lie matrix by matrix in memory.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,14 @@ _LARGE_PRODUCT = 700
 _LARGE_SYSTEM = 28
 _ILL_CONDITIONED = 1e3
 
-# glibc returns freed memory to the system unless it has seen a larger allocation come and go.
-# This one, never touched, stops each block's temporaries from being paged in anew: 40% of the time.
-np.empty(3_500_000)
+
+@cache
+def keep_temporaries_in_memory() -> None:
+    """Stop glibc from paging each block's temporaries in anew, which costs 40% of the time.
+
+    It returns freed memory to the system unless it has seen a larger allocation come and go.
+    """
+    np.empty(3_500_000)
 
 
 def transpose(stack: Array) -> Array:

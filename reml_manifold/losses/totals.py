@@ -3,22 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
 
 from reml_manifold.arrays import Array, Indices
-from reml_manifold.bases import Basis
 from reml_manifold.data.collection import Collection, InMemory, add
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.extent import Extent
-from reml_manifold.data.scaling import Scaling
 from reml_manifold.errors import InputError
-from reml_manifold.losses.blocks import Block, empty_block, group_by_length, make_block
-from reml_manifold.losses.kernel import BlockLikelihood
-from reml_manifold.losses.parameters import Parameters
+from reml_manifold.losses.blocks import Block
+from reml_manifold.losses.grouping import empty_block, group_by_length, make_block
+from reml_manifold.losses.kernel import BlockLikelihood, Information
+from reml_manifold.losses.layout import Layout, Parameters
+from reml_manifold.losses.stacks import keep_temporaries_in_memory
+from reml_manifold.losses.structure import Structure
 
 Quantity = Callable[[BlockLikelihood], Any]
 """Something to compute for a block: a number, an array, or a tuple of them."""
@@ -27,22 +27,58 @@ Quantity = Callable[[BlockLikelihood], Any]
 _STORAGE_LIMIT = 4 * 10**7
 
 
-class Loss(ABC):
-    """The negative log-likelihood of ``n_curves`` curves, in a basis of ``n_basis`` functions."""
+class Totals(ABC):
+    """The summed loss and its derivatives at one θ, each computed when first asked for."""
 
-    n_curves: float
-    n_observations: float
-    n_basis: int
-    makes_passes = False
-    """Whether each total costs a new pass over the data, so that callers should batch them."""
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters = parameters
+
+    @abstractmethod
+    def of(self, quantity: Quantity, *, by_curve: bool = False) -> Any:
+        """Sum a quantity over all blocks. For one that goes ``by_curve``, no block is pooled."""
+
+    @cached_property
+    def value(self) -> float:
+        """The summed loss."""
+        return self.of(BlockLikelihood.value)
+
+    @cached_property
+    def gradient(self) -> Array:
+        """Its flat gradient."""
+        return self.of(BlockLikelihood.gradient)
+
+    @cached_property
+    def hessian(self) -> Array:
+        """Its Hessian."""
+        return self.of(BlockLikelihood.hessian)
+
+    def hessian_product(self, direction: Array) -> Array:
+        """The Hessian times a flat direction, without forming the Hessian."""
+        return self.of(partial(BlockLikelihood.hessian_product, direction=direction))
+
+    @cached_property
+    def information(self) -> Information:
+        """The sums behind the closed-form inverse Hessian."""
+        return self.of(BlockLikelihood.information)
+
+    @property
+    def exact(self) -> "Totals":
+        """These, unless some of them are only estimates."""
+        return self
+
+
+class Loss(ABC):
+    """The negative log-likelihood of curves. Its counts are sums of their weights."""
+
+    def __init__(self, layout: Layout, n_curves: float, n_observations: float) -> None:
+        keep_temporaries_in_memory()
+        self.layout, self.n_basis = layout, layout.n_basis
+        self.n_curves, self.n_observations = n_curves, n_observations
 
     @cached_property
     def is_short(self) -> bool:
         """Whether the usual curve has fewer points than the basis has functions."""
-        if self.makes_passes:
-            return self.n_observations < self.n_curves * self.n_basis
-        short = sum(block.weight @ (block.n_points < self.n_basis) for block in self.blocks)
-        return bool(short > self.n_curves / 2)
+        return self.n_observations < self.n_curves * self.n_basis
 
     @property
     def blocks(self) -> Sequence[Block]:
@@ -55,101 +91,135 @@ class Loss(ABC):
         return [block.pooled() for block in self.blocks]
 
     @abstractmethod
-    def at(self, parameters: Parameters) -> Callable[[Quantity], Any]:
-        """Return a function that sums a quantity over all blocks, at ``parameters``."""
+    def at(self, parameters: Parameters) -> Totals:
+        """The sums at θ."""
 
 
 class StoredLoss(Loss):
     """Blocks held in memory. Totals at one point share their work."""
 
-    def __init__(self, blocks: Sequence[Block], n_jobs: int = 1) -> None:
+    def __init__(self, layout: Layout, blocks: Sequence[Block], n_jobs: int = 1) -> None:
+        n_observations = sum(float(block.weight @ block.n_points) for block in blocks)
+        super().__init__(layout, sum(block.weight.sum() for block in blocks), n_observations)
         self._blocks, self.n_jobs = blocks, n_jobs
-        self.n_curves = sum(block.weight.sum() for block in blocks)
-        self.n_observations = sum(float(block.weight @ block.n_points) for block in blocks)
-        self.n_basis = blocks[0].design.shape[2]
+
+    @classmethod
+    def of(cls, curves: Curves, structure: Structure, n_jobs: int = 1) -> "StoredLoss":
+        """Build and keep the blocks of ``curves``."""
+        build = partial(make_block, curves, structure=structure)
+        blocks = ordered_map(build, group_by_length(curves, structure), n_jobs)
+        return cls(structure.layout, list(blocks), n_jobs)
+
+    @cached_property
+    def is_short(self) -> bool:
+        """Whether the usual curve has fewer points than the basis has functions."""
+        short = sum(block.weight @ (block.n_points < self.n_basis) for block in self.blocks)
+        return bool(short > self.n_curves / 2)
 
     @property
     def blocks(self) -> Sequence[Block]:
         """The blocks, with a row of values for each curve."""
         return self._blocks
 
-    def at(self, parameters: Parameters) -> Callable[[Quantity], Any]:
-        """Return a function that sums a quantity over all blocks, at ``parameters``."""
-        evaluate = partial(BlockLikelihood, parameters=parameters)
-        states = list(ordered_map(evaluate, self.pooled, self.n_jobs))
-        return lambda quantity: reduce(add, ordered_map(quantity, states, self.n_jobs))
+    def at(self, parameters: Parameters) -> Totals:
+        """The sums at θ."""
+        return _StoredTotals(self, parameters)
 
 
-@dataclass
+class _StoredTotals(Totals):
+    def __init__(self, loss: StoredLoss, parameters: Parameters) -> None:
+        super().__init__(parameters)
+        self._loss, evaluate = loss, partial(BlockLikelihood, parameters=parameters)
+        self._states = list(ordered_map(evaluate, loss.pooled, loss.n_jobs))
+
+    def of(self, quantity: Quantity, *, by_curve: bool = False) -> Any:
+        loss, states = self._loss, self._states
+        if by_curve:
+            states = [
+                state if block is pooled else BlockLikelihood(block, self.parameters)
+                for state, block, pooled in zip(states, loss.blocks, loss.pooled, strict=True)
+            ]
+        return reduce(add, ordered_map(quantity, states, loss.n_jobs))
+
+
 class StreamedLoss(Loss):
     """Blocks built, used and dropped in each pass, here or on a cluster: memory stays bounded."""
 
-    data: Collection
-    basis: Basis
-    scaling: Scaling
-    n_curves: float
-    n_observations: float
-    n_jobs: int = 1
-    makes_passes = True
+    def __init__(
+        self, data: Collection, extent: Extent, structure: Structure, n_jobs: int = 1
+    ) -> None:
+        super().__init__(structure.layout, extent.weights.total, extent.weights.observations)
+        self.data, self.structure, self.n_jobs = data, structure, n_jobs
 
-    def __post_init__(self) -> None:
-        self.n_basis = self.basis.size
+    def at(self, parameters: Parameters) -> Totals:
+        """The sums at θ."""
+        return _StreamedTotals(self, parameters)
 
-    def at(self, parameters: Parameters) -> Callable[[Quantity], Any]:
-        """Return a function that sums a quantity over all blocks, at ``parameters``."""
-        context = self.basis, self.scaling, parameters, self.n_jobs
-        return lambda quantity: self.data.total(partial(_total_of_part, quantity, *context))
+
+class _StreamedTotals(Totals):
+    """Each sum is a pass over the data, so the value and the gradient share one."""
+
+    def __init__(self, loss: StreamedLoss, parameters: Parameters) -> None:
+        super().__init__(parameters)
+        self._loss = loss
+
+    def of(self, quantity: Quantity, *, by_curve: bool = False) -> Any:
+        context = by_curve, self._loss.structure, self.parameters, self._loss.n_jobs
+        return self._loss.data.total(partial(_total_of_part, quantity, *context))
+
+    @cached_property
+    def value(self) -> float:
+        return self._first_order[0]
+
+    @cached_property
+    def gradient(self) -> Array:
+        return self._first_order[1]
+
+    @cached_property
+    def _first_order(self) -> tuple[float, Array]:
+        return self.of(_value_and_gradient)
+
+
+def _value_and_gradient(block: BlockLikelihood) -> tuple[float, Array]:
+    return block.value(), block.gradient()
 
 
 def _total_of_part(
     quantity: Quantity,
-    basis: Basis,
-    scaling: Scaling,
+    by_curve: bool,
+    structure: Structure,
     parameters: Parameters,
     n_jobs: int,
     curves: Curves,
 ) -> Any:
     def of_group(members: Indices) -> Any:
-        block = make_block(curves, members, basis, scaling, used_once=True).pooled()
-        return quantity(BlockLikelihood(block, parameters))
+        block = make_block(curves, members, structure, used_once=True)
+        return quantity(BlockLikelihood(block if by_curve else block.pooled(), parameters))
 
+    keep_temporaries_in_memory()
     if not len(curves.values):
-        return quantity(BlockLikelihood(empty_block(1, basis.size), parameters))
+        return quantity(BlockLikelihood(empty_block(1, structure), parameters))
     with np.errstate(all="ignore"):  # A trial step may overflow; its cost then rejects it.
-        groups = group_by_length(curves, basis.size, used_once=True)
+        groups = group_by_length(curves, structure, used_once=not by_curve)
         return reduce(add, ordered_map(of_group, groups, n_jobs))
 
 
-def stored_loss(
-    curves: Curves, basis: Basis, scaling: Scaling, n_jobs: int = 1, weights: Array | None = None
-) -> StoredLoss:
-    """Build and keep the blocks of ``curves``, each counted ``weights`` times."""
-
-    def build(members: Indices) -> Block:
-        block = make_block(curves, members, basis, scaling)
-        return block if weights is None else block.weighted(weights[members])
-
-    return StoredLoss(list(ordered_map(build, group_by_length(curves, basis.size), n_jobs)), n_jobs)
-
-
 def collection_loss(
-    data: Collection,
-    extent: Extent,
-    basis: Basis,
-    scaling: Scaling,
-    n_jobs: int = 1,
-    few_passes: bool = False,
+    data: Collection, extent: Extent, structure: Structure, n_jobs: int = 1, thrift: float = 1.0
 ) -> Loss:
     """The loss of all the curves: stored where that takes little memory, and otherwise streamed.
 
-    Storage must be smaller still to be worth it where there will be only ``few_passes``.
+    A ``thrift`` above one counts the stored rows as that many times dearer.
     """
     if isinstance(data, InMemory):
-        rows = min(extent.n_observations, extent.n_curves * basis.size)
-        size = basis.size * (8 * rows if few_passes else rows + basis.size * extent.n_curves)
-        if data.curves.grid is not None or size <= _STORAGE_LIMIT:
-            return stored_loss(data.curves, basis, scaling, n_jobs)
-    return StreamedLoss(data, basis, scaling, extent.n_curves, extent.n_observations, n_jobs)
+        curves, width = data.curves, structure.layout.n_columns
+        rows = extent.n_observations
+        if structure.observation.alike(curves) == "all":
+            rows = min(rows, extent.n_curves * width)
+        size = width * max(thrift * rows, rows + width * extent.n_curves)
+        if structure.shares_design(curves) or size <= _STORAGE_LIMIT:
+            return StoredLoss.of(curves, structure, n_jobs)
+    return StreamedLoss(data, extent, structure, n_jobs)
 
 
 def ordered_map(function: Callable[[Any], Any], items: Sequence[Any], n_jobs: int) -> Iterator[Any]:

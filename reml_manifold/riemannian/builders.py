@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reml_manifold.bases import make_basis
+from reml_manifold.bases import Basis, make_basis
 from reml_manifold.data.collection import InMemory
 from reml_manifold.data.curves import as_curves
-from reml_manifold.data.extent import Extent
+from reml_manifold.data.extent import Extent, calibrate_weights
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.errors import InputError, Option
-from reml_manifold.losses.blocks import shared_block
-from reml_manifold.losses.objective import NOISE_FLOOR, Objective, Smoothing
+from reml_manifold.losses.grouping import shared_block
+from reml_manifold.losses.layout import Layout
+from reml_manifold.losses.objective import Objective, log_noise_floor, smoothing_of
+from reml_manifold.losses.observations import Gaussian
+from reml_manifold.losses.structure import Structure
 from reml_manifold.losses.totals import StoredLoss, collection_loss
 from reml_manifold.riemannian.problem import Derivatives, RemlProblem
 from reml_manifold.riemannian.starts import curve_start, matrix_start
@@ -27,9 +30,9 @@ MAX_CURVE_COEFFICIENTS = 5000
 def sparse_problem(
     curves: Any,
     n_components: int,
-    n_basis: int,
+    n_basis: int | None = None,
     *,
-    basis: str = "bspline",
+    basis: str | Basis = "bspline",
     domain: Any = None,
     fit_mean: bool = True,
     noise_variance: float | None = None,
@@ -40,7 +43,9 @@ def sparse_problem(
 ) -> RemlProblem:
     """Loss (2): (1/2n) Σ (eᵢᵀΣᵢ⁻¹eᵢ + log|Σᵢ|), with Σᵢ = ΦᵢᵀBΛBᵀΦᵢ + σ²I and eᵢ = yᵢ − Φᵢᵀβ.
 
-    The domain is mapped to [0, 1], and the values are taken as given.
+    The domain is mapped to [0, 1], and the values are taken as given. Known standard errors add
+    their squares to the diagonal of Σᵢ. With survey weights, the loss is the weighted mean, and n
+    is their effective sample size.
 
     Parameters
     ----------
@@ -48,14 +53,14 @@ def sparse_problem(
         The measurements.
     n_components, n_basis : int
         The rank r and the size M of the basis.
-    basis : {"bspline", "fourier"}
-        The kind of basis.
+    basis : {"bspline", "fourier", "cosine"} or a basis
+        The kind of basis; or the basis itself, which needs no ``n_basis``.
     domain : pair of times, optional
         By default, the range of the times.
     fit_mean : bool
         Estimate the mean in the likelihood, or take it as zero.
     noise_variance : float, optional
-        σ², which is estimated by default.
+        σ², which is estimated by default. Beside known errors it may be zero.
     smoothing : float or pair of floats
         Adds (η tr(ΛBᵀΩB) + η₀ βᵀΩβ)/2n, where Ω measures third derivatives. Give (η, η₀), or one
         number for both.
@@ -66,20 +71,20 @@ def sparse_problem(
     metric : {"euclidean", "canonical"}
         Pymanopt's metric on the Stiefel manifold, or the paper's.
     """
-    curves, functions = as_curves(curves), make_basis(basis, n_basis)
-    check_curve_model(n_components, n_basis)
-    extent = Extent.of(curves)
+    functions = make_basis(basis, n_basis)
+    check_curve_model(n_components, functions.size)
+    curves = as_curves(curves)
+    data, extent = calibrate_weights(InMemory(curves), Extent.of(curves))
     extent.check_identifiable(fit_mean)
-    scaling = Scaling(extent.choose_domain(domain), axes=curves.axes)
+    check_noise_variance(noise_variance, extent)
+    scaling = Scaling(extent.choose_domain(domain), axes=extent.axes)
+    structure = Structure.plain(scaling, functions, fit_mean, Gaussian(noise_variance))
     objective = Objective(
-        collection_loss(InMemory(curves), extent, functions, scaling),
-        functions.roughness_root,
-        Smoothing.of(smoothing),
-        fit_mean,
-        log_of_variance("noise_variance", noise_variance),
-        log_noise_floor(extent.spread(fit_mean) ** 2, noise_variance),
+        collection_loss(data, extent, structure),
+        smoothing_of(smoothing),
+        log_noise_floor(extent.spread(fit_mean) ** 2, extent),
     )
-    start = partial(curve_start, objective, curves, functions, scaling, n_components)
+    start = partial(curve_start, objective, data.total(lambda all: all), structure, n_components)
     return RemlProblem(
         objective,
         n_components,
@@ -90,7 +95,9 @@ def sparse_problem(
     )
 
 
-def dense_problem(curves: Any, n_components: int, n_basis: int, **options: Any) -> RemlProblem:
+def dense_problem(
+    curves: Any, n_components: int, n_basis: int | None = None, **options: Any
+) -> RemlProblem:
     """Loss (7), plus the terms that it drops: what lies outside the basis.
 
     With those terms σ² can be estimated, and the cost equals (2). Every problem rotates its long
@@ -138,17 +145,16 @@ def matrix_problem(
         raise InputError("Y is all zeros, so there is no variation to fit")
     size = Y.shape[1] if basis is None else len(np.atleast_2d(basis))
     if size > MAX_VARIABLES:
-        raise InputError(f"{size} dimensions pass the limit of {MAX_VARIABLES}; give a basis=")
+        raise InputError(
+            f"{size} dimensions pass the limit of {MAX_VARIABLES}; give a ", Option("basis", "")
+        )
     check_rank(n_components, size)
     design = np.eye(size) if basis is None else check_basis(basis, Y.shape[1]).T
-    log_of_variance("signal", signal)
-    objective = Objective(
-        StoredLoss([shared_block(np.sqrt(signal) * design, Y, Scaling((0, 1)))]),
-        np.zeros((0, size)),
-        fit_mean=False,
-        log_noise=log_of_variance("noise_variance", noise_variance),
-        log_noise_floor=log_noise_floor(mean_square, noise_variance),
-    )
+    check_positive("signal", signal)
+    check_noise_variance(noise_variance)
+    layout = Layout(Gaussian(noise_variance), {}, np.zeros((0, size)))
+    loss = StoredLoss(layout, [shared_block(np.sqrt(signal) * design, Y, Scaling((0, 1)))])
+    objective = Objective(loss, log_noise_floor=log_noise_floor(mean_square))
     start = partial(matrix_start, objective, n_components)
     return RemlProblem(
         objective,
@@ -174,8 +180,9 @@ def check_rank(n_components: int, n_basis: int) -> None:
     """Refuse a rank that is no whole number, exceeds the basis, or passes the limit."""
     if not isinstance(n_components, Integral) or not 1 <= n_components <= MAX_COMPONENTS:
         raise InputError(
-            f"n_components must be a whole number from 1 to the limit of {MAX_COMPONENTS}, "
-            f"got {n_components!r}"
+            Option("n_components"),
+            f" must be a whole number from 1 to the limit of {MAX_COMPONENTS}, "
+            f"got {n_components!r}",
         )
     if n_components > n_basis:
         raise InputError(
@@ -190,20 +197,21 @@ def check_curve_model(n_components: int, n_basis: int) -> None:
     check_rank(n_components, n_basis)
     if n_components * n_basis > MAX_CURVE_COEFFICIENTS:
         raise InputError(
-            f"n_components={n_components} times n_basis={n_basis} passes the limit of "
-            f"{MAX_CURVE_COEFFICIENTS}; lower one of them"
+            Option("n_components", str(n_components)),
+            " times ",
+            Option("n_basis", str(n_basis)),
+            f" passes the limit of {MAX_CURVE_COEFFICIENTS}; lower one of them",
         )
 
 
-def log_of_variance(name: str, value: float | None) -> float | None:
-    """The logarithm of a positive setting, or None where it is not given."""
-    if value is None:
-        return None
-    if not (isinstance(value, Real) and 0 < value < np.inf):
-        raise InputError(f"{name} must be a positive number, got {value!r}")
-    return float(np.log(float(value)))
+def check_positive(name: str, value: Any) -> None:
+    """Refuse an option that is no positive number."""
+    if not (isinstance(value, Real) and 0 < float(value) < np.inf):
+        raise InputError(Option(name), f" must be a positive number, got {value!r}")
 
 
-def log_noise_floor(variance: float, noise_variance: float | None) -> float:
-    """Where the wall under an estimated log σ² stands, for values of this variance."""
-    return np.log(NOISE_FLOOR * variance) if noise_variance is None else -np.inf
+def check_noise_variance(value: Any, extent: Extent | None = None) -> None:
+    """Refuse a given σ² that is not positive, unless it is zero beside errors that all are."""
+    is_zero = isinstance(value, Real) and value == 0
+    if value is not None and not (is_zero and extent and extent.errors.resolution):
+        check_positive("noise_variance", value)

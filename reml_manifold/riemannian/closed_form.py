@@ -14,6 +14,7 @@ import numpy as np
 import scipy.linalg
 
 from reml_manifold.arrays import Array
+from reml_manifold.losses.layout import COVARIANCE
 from reml_manifold.losses.objective import Evaluation
 
 # Eigenvalues this far apart, relative to the larger, count as separated and are never damped.
@@ -34,40 +35,44 @@ class ClosedForm:
 
     def __init__(self, evaluation: Evaluation, B: Array, outside: Array) -> None:
         objective, parameters = evaluation.objective, evaluation.parameters
-        information, rank = evaluation.information, parameters.rank
+        information = evaluation.information
         self.B, self.eigenvalues = B, parameters.eigenvalues.clip(1e-100)
-        weight, mean_weight = np.divide(objective.smoothing, objective.loss.n_curves)
+        layout = parameters.layout
+        weight = objective.smoothing.get(COVARIANCE, 0.0) / objective.loss.n_curves
+        root = layout.parts[COVARIANCE].roughness_root
         precision = information.precision
         ridge = _RIDGE * np.trace(precision)
 
-        self._along = (information.explained / self.eigenvalues).clip(1e-100)
+        self._along = (information.resolved / self.eigenvalues).clip(1e-100)
         # The gradient in the covariance, between each two eigenvectors.
-        slope = parameters.as_rows(evaluation.gradient)[:rank] @ B
+        slope = layout.factor_of(evaluation.gradient) @ B
         self._slope = np.abs(slope) / np.sqrt(self.eigenvalues)[:, None]
         resolved = self._along * self.eigenvalues
         excess = np.diag(self._slope) / self._along
         self.resolved = np.maximum(resolved, np.minimum(excess, _RESOLVED)).clip(1e-30)
-        self._rough = weight * np.square(objective.roughness_root @ B).sum(axis=0)
-        self.noise = max(float(information.noise), 1e-12)
+        self._rough = weight * np.square(root @ B).sum(axis=0)
 
         self.outside = outside @ _steady_root(outside.T @ precision @ outside, ridge)
         stiffness = np.zeros(outside.shape[1])
         if weight and outside.size:
-            penalty = objective.roughness_root @ self.outside
+            penalty = root @ self.outside
             stiffness, rotation = np.linalg.eigh(weight * penalty.T @ penalty)
             self.outside = self.outside @ rotation
         self.outside_curvature = self.resolved[:, None, None] + stiffness.clip(0)[:, None]
         """At [k, j, 0], the curvature as column k of W moves along column j of ``outside``."""
-        if objective.fit_mean:
-            self.mean_root = _steady_root(precision + mean_weight * objective.roughness, ridge)
+        self.euclidean_root = np.zeros((layout.n_euclidean, layout.n_euclidean))
+        """T, where TTᵀ inverts the blocks of τ and of β."""
+        noise = information.noise + 1e-12 * np.eye(layout.n_noise)
+        self.euclidean_root[layout.noise, layout.noise] = inverse_root(noise)
+        self.euclidean_root[layout.mean, layout.mean] = _steady_root(information.mean, ridge)
 
     def solve_outside(self, gradient: Array) -> Array:
         """Invert the block of W's columns that is orthogonal to B; ``gradient`` is (M, r)."""
         return self.outside @ (self.outside.T @ gradient / self.outside_curvature[:, :, 0].T)
 
-    def solve_mean(self, gradient: Array) -> Array:
-        """Invert the mean's block."""
-        return self.mean_root @ (self.mean_root.T @ gradient)
+    def solve_euclidean(self, gradient: Array) -> Array:
+        """Invert the blocks of the noise and the mean."""
+        return self.euclidean_root @ (self.euclidean_root.T @ gradient)
 
     def inside_curvature(self) -> Array:
         """At [j, k], the curvature as column k of W moves along column j of B."""

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from reml_manifold.arrays import Array
+from reml_manifold.losses.layout import COVARIANCE
 from reml_manifold.riemannian.chart import FactorChart
 from reml_manifold.riemannian.closed_form import inverse_root
 
@@ -25,20 +26,18 @@ class Curvature:
             return self._root @ (self._root.T @ gradients)
         return self.chart.push(self.chart.precondition(self.chart.pull(gradients))) / self._n
 
-    def roughness_variance(self) -> Array:
-        """tr(H⁻¹Ω) within each row of θ: the roughness that the row's uncertainty adds."""
-        parameters, root = self.chart.parameters, self.chart.evaluation.objective.roughness_root
+    def roughness_variance(self, name: str) -> Array:
+        """tr(H⁻¹Ω) for each function in a part of θ: the roughness that its uncertainty adds."""
+        part = self.chart.layout.parts[name]
+        root = part.roughness_root
         if self.chart.is_dense:
-            return np.square(root @ parameters.as_rows(self._root)).sum(axis=(1, 2))
+            return np.square(root @ part.rows(self._root)).sum(axis=(1, 2))
         closed = self.chart.closed_form
+        if name != COVARIANCE:
+            return np.square(root @ part.rows(closed.euclidean_root)).sum(axis=(1, 2)) / self._n
         outside = np.square(root @ closed.outside).sum(axis=0) / closed.outside_curvature[:, :, 0]
-        inside = np.tril(
-            np.square(root @ closed.B).sum(axis=0)[:, None] / closed.inside_curvature()
-        )
-        rows = outside.sum(axis=1) + inside.sum(axis=0)
-        if parameters.mean is not None:
-            rows = np.append(rows, np.square(root @ closed.mean_root).sum())
-        return rows / self._n
+        inside = np.square(root @ closed.B).sum(axis=0)[:, None] / closed.inside_curvature()
+        return (outside.sum(axis=1) + np.tril(inside).sum(axis=0)) / self._n
 
     @cached_property
     def _root(self) -> Array:

@@ -1,21 +1,22 @@
 """An objective as a Pymanopt problem on Stiefel × Euclidean."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pymanopt
 
 from reml_manifold.arrays import Array
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
 from reml_manifold.losses.blocks import Block
+from reml_manifold.losses.layout import Parameters
 from reml_manifold.losses.objective import Evaluation, Objective
-from reml_manifold.losses.parameters import Parameters
 from reml_manifold.losses.reference import reference_objective
 from reml_manifold.riemannian.chart import FactorChart
 from reml_manifold.riemannian.manifold import ParameterSpace
+from reml_manifold.riemannian.points import Point, pull_back, to_direction, to_parameters, to_point
 
-Point = Sequence[Array]
 Derivatives = Literal["analytic", "autograd"]
 
 # Up to this many parameters, forming the Hessian once is cheaper than a few products.
@@ -30,6 +31,11 @@ class RemlProblem(pymanopt.Problem):
     :func:`dense_problem` or :func:`matrix_problem`.
     """
 
+    # The cost and its derivatives are methods. Pymanopt's constructor would wrap them in closures
+    # that refer back to the problem, and so hold its data until a full garbage collection.
+
+    chart_class = FactorChart
+
     def __init__(
         self,
         objective: Objective,
@@ -41,99 +47,68 @@ class RemlProblem(pymanopt.Problem):
         metric: str = "euclidean",
     ) -> None:
         if derivatives not in ("analytic", "autograd"):
-            raise InputError(f"derivatives must be 'analytic' or 'autograd', got {derivatives!r}")
+            raise InputError(
+                Option("derivatives"), f" must be 'analytic' or 'autograd', got {derivatives!r}"
+            )
         self.objective, self.n_components, self.derivatives = objective, n_components, derivatives
-        self._start = start
+        self.layout, self.precondition, self._start = objective.layout, precondition, start
+        size = n_components + self.layout.n_euclidean
+        self.manifold = ParameterSpace(self.layout.n_basis, n_components, size, metric)
         self._latest: tuple[bytes, Evaluation] | None = None
         self._chart: FactorChart | None = None
-        n_basis = objective.loss.n_basis
-        self._mean_from = n_components + (objective.log_noise is None)
-        size = self._mean_from + n_basis * objective.fit_mean
-        manifold = ParameterSpace(n_basis, n_components, size, metric)
-        preconditioner = self.inverse_hessian if precondition else None
-        if derivatives == "autograd":
-            cost = pymanopt.function.autograd(manifold)(self.reference_cost)
-            super().__init__(manifold, cost, preconditioner=preconditioner)
-            return
-        analytic = pymanopt.function.numpy(manifold)
-        super().__init__(
-            manifold,
-            analytic(self._value),
-            euclidean_gradient=analytic(self._gradient),
-            euclidean_hessian=analytic(self._hessian_product),
-            preconditioner=preconditioner,
+
+    def cost(self, point: Point) -> float:
+        """The objective, or infinity where it overflows."""
+        if self.derivatives == "autograd":
+            return self._traced.cost(point)
+        with np.errstate(all="ignore"):
+            try:
+                value = self.evaluation(point).value
+            except np.linalg.LinAlgError:
+                return np.inf
+        return value if np.isfinite(value) else np.inf
+
+    def euclidean_gradient(self, point: Point) -> list[Array]:
+        """The gradient in B and in x."""
+        if self.derivatives == "autograd":
+            return self._traced.euclidean_gradient(point)
+        evaluation = self.evaluation(point)
+        return pull_back(point, evaluation.parameters, evaluation.gradient)
+
+    def euclidean_hessian(self, point: Point, tangent_vector: Point) -> list[Array]:
+        """The derivative of that gradient along a tangent vector."""
+        if self.derivatives == "autograd":
+            return self._traced.euclidean_hessian(point, tangent_vector)
+        evaluation, rank = self.evaluation(point), self.n_components
+        parameters, factor_of = evaluation.parameters, self.layout.factor_of
+        direction = to_direction(point, parameters, tangent_vector)
+        if len(direction) <= _SMALL:
+            product = evaluation.hessian @ direction
+        else:
+            product = evaluation.hessian_product(direction)
+        in_B, in_x = pull_back(point, parameters, product)
+        # W is not linear in (B, ζ), so the gradient in W enters too.
+        slope = factor_of(evaluation.gradient)
+        in_x[:rank] += np.vecdot(slope, factor_of(direction)) / 2
+        return [in_B + slope.T * (np.exp(point[1][:rank] / 2) * tangent_vector[1][:rank] / 2), in_x]
+
+    def riemannian_gradient(self, point: Point) -> Any:
+        """The gradient in the manifold's metric."""
+        return self.manifold.euclidean_to_riemannian_gradient(point, self.euclidean_gradient(point))
+
+    def riemannian_hessian(self, point: Point, tangent_vector: Point) -> Any:
+        """The Hessian in the manifold's metric, times a tangent vector."""
+        gradient, product = (
+            self.euclidean_gradient(point),
+            self.euclidean_hessian(point, tangent_vector),
+        )
+        return self.manifold.euclidean_to_riemannian_hessian(
+            point, gradient, product, tangent_vector
         )
 
-    @property
-    def blocks(self) -> Sequence[Block]:
-        """The data as the loss sees them, for losses of your own."""
-        return self.objective.loss.blocks
-
-    def initial_point(self) -> list[Array]:
-        """A start computed from the data. It is the same at every call."""
-        start = self._start()
-        return self.point(start.with_factor(start.factor[: self.n_components]))
-
-    def unpack(self, x: Any) -> tuple[Any, Any, Any]:
-        """Split the Euclidean factor into ζ, log σ² and β, filling in those that are given."""
-        objective, rank = self.objective, self.n_components
-        log_noise = x[rank] if objective.log_noise is None else objective.log_noise
-        mean = x[self._mean_from :] if objective.fit_mean else np.zeros(objective.loss.n_basis)
-        return x[:rank], log_noise, mean
-
-    def reference_cost(self, B: Any, x: Any) -> Any:
-        """The cost by the paper's formula, which autograd can differentiate."""
-        return reference_objective(self.objective, self.objective.loss.pooled, B, *self.unpack(x))
-
-    def parameters(self, point: Point) -> Parameters:
-        """Convert a point to the factor form that the losses use."""
-        zeta, log_noise, mean = self.unpack(point[1])
-        factor = np.exp(zeta / 2)[:, None] * point[0].T
-        return Parameters.of(factor, mean if self.objective.fit_mean else None, log_noise)
-
-    def point(self, parameters: Parameters) -> list[Array]:
-        """Convert from the factor form, ordering the eigenvalues from the largest."""
-        B, roots = parameters.spectrum()
-        zeta = 2 * np.log(np.maximum(roots, 1e-20 * np.exp(parameters.log_noise / 2)))
-        return [B, self._pack(zeta, parameters.log_noise, parameters.rows[-1])]
-
-    def check_point(self, point: Point) -> None:
-        """Raise ``ValueError`` unless ``point`` lies on the manifold."""
-        shapes = [(self.objective.loss.n_basis, self.n_components), (self.manifold.n_euclidean,)]
-        if [np.shape(part) for part in point] != shapes:
-            raise InputError(f"initial_point must be [B, x] with the shapes {shapes}")
-        if not np.abs(point[0].T @ point[0] - np.eye(self.n_components)).max() < 1e-6:
-            raise InputError("B in initial_point must have orthonormal columns; take its QR factor")
-
-    def evaluation(self, point: Point) -> Evaluation:
-        """The objective at a point. The latest is kept, as solvers ask for much at each."""
-        key = _key(point)
-        latest = self._latest
-        if latest is None or latest[0] != key:
-            latest = self._latest = key, Evaluation(self.objective, self.parameters(point))
-        return latest[1]
-
-    def remember(self, point: Point, evaluation: Evaluation) -> None:
-        """Start from an evaluation at ``point`` that is known already."""
-        self._latest = _key(point), evaluation
-
-    def close(self) -> None:
-        """Make the problem unusable, and free its data now.
-
-        Pymanopt's wrappers refer back to their problem, so it would otherwise hold the data until
-        the next full garbage collection.
-        """
-        self.__dict__.clear()
-
-    def chart(self, point: Point) -> FactorChart | None:
-        """Coordinates for Newton's method, or None where the derivatives are autograd's."""
-        return None if self.derivatives == "autograd" else self.chart_of(self.evaluation(point))
-
-    def chart_of(self, evaluation: Evaluation) -> FactorChart:
-        """The coordinates round an evaluation. The latest are kept."""
-        if self._chart is None or self._chart.evaluation is not evaluation:
-            self._chart = FactorChart(evaluation, self.point)
-        return self._chart
+    def preconditioner(self, point: Point, tangent_vector: Point) -> Any:
+        """:meth:`inverse_hessian`, or the identity where the problem is not preconditioned."""
+        return self.inverse_hessian(point, tangent_vector) if self.precondition else tangent_vector
 
     def inverse_hessian(self, point: Point, tangent_vector: Point) -> Any:
         """Apply the closed-form inverse of the expected Hessian, in the manifold's metric.
@@ -146,50 +121,76 @@ class RemlProblem(pymanopt.Problem):
         inside = B.T @ gradient
         step = B @ ((inside - inside.T) / 2 / closed.rotation_curvature)
         step += closed.solve_outside(gradient) / closed.eigenvalues
-        mean = closed.solve_mean(x[self._mean_from :]) if self.objective.fit_mean else None
-        zeta = x[:rank] / closed.eigenvalue_curvature
-        dx = self._pack(zeta, x[self._mean_from - 1] / closed.noise, mean)
+        dx = np.append(x[:rank] / closed.eigenvalue_curvature, closed.solve_euclidean(x[rank:]))
         return self.manifold.projection(point, [step, dx])
 
-    def _pack(self, zeta: Array, log_noise: float, mean: Array | None) -> Array:
-        x = np.empty(self.manifold.n_euclidean)
-        x[: len(zeta)], x[len(zeta) : self._mean_from] = zeta, log_noise
-        if self.objective.fit_mean:
-            x[self._mean_from :] = mean
-        return x
+    @property
+    def blocks(self) -> Sequence[Block]:
+        """The data as the loss sees them, for losses of your own."""
+        return self.objective.loss.blocks
 
-    def _value(self, B: Array, x: Array) -> float:
-        with np.errstate(all="ignore"):
-            try:
-                value = self.evaluation([B, x]).value
-            except np.linalg.LinAlgError:
-                return np.inf
-        return value if np.isfinite(value) else np.inf
+    def initial_point(self) -> list[Array]:
+        """A start computed from the data. It is the same at every call."""
+        start = self._start()
+        return to_point(start.with_factor(start.factor[: self.n_components]))
 
-    def _gradient(self, B: Array, x: Array) -> tuple[Array, Array]:
-        evaluation = self.evaluation([B, x])
-        return self._pull(evaluation.parameters, x, evaluation.gradient)
+    def unpack(self, x: Any) -> tuple[Any, Any, Any]:
+        """Split the Euclidean factor into ζ, log σ² and β, filling in those that are given."""
+        layout, (zeta, rest) = self.layout, (x[: self.n_components], x[self.n_components :])
+        log_noise = rest[layout.noise]
+        if layout.n_noise == 1:
+            log_noise = log_noise[0]
+        elif not layout.n_noise:
+            given = layout.observation.level(np.zeros(0))
+            log_noise = np.log(given) if given else -np.inf
+        return zeta, log_noise, rest[layout.mean] if layout.n_mean else np.zeros(layout.n_basis)
 
-    def _hessian_product(self, B: Array, x: Array, dB: Array, dx: Array) -> tuple[Array, Array]:
-        evaluation, rank = self.evaluation([B, x]), self.n_components
-        parameters, roots = evaluation.parameters, np.exp(x[:rank] / 2)
-        d_factor = roots[:, None] * dB.T + dx[:rank, None] / 2 * parameters.factor
-        d_noise = dx[rank] if self.objective.log_noise is None else 0.0
-        direction = np.concatenate([d_factor.ravel(), dx[self._mean_from :], [d_noise]])
-        if len(direction) <= _SMALL:
-            product = evaluation.hessian @ direction
-        else:
-            product = evaluation.hessian_product(direction)
-        in_B, in_x = self._pull(parameters, x, product)
-        slope = parameters.as_rows(evaluation.gradient)[:rank]
-        in_x[:rank] += np.vecdot(slope, d_factor) / 2
-        return in_B + slope.T * (roots * dx[:rank] / 2), in_x
+    def reference_cost(self, B: Any, x: Any) -> Any:
+        """The cost by the paper's formula, which autograd can differentiate."""
+        return reference_objective(self.objective, self.objective.loss.pooled, B, *self.unpack(x))
 
-    def _pull(self, parameters: Parameters, x: Array, flat: Array) -> tuple[Array, Array]:
-        """The chain rule from θ to (B, x)."""
-        rows, rank = parameters.as_rows(flat), self.n_components
-        in_zeta = np.vecdot(rows[:rank], parameters.factor) / 2
-        return rows[:rank].T * np.exp(x[:rank] / 2), self._pack(in_zeta, flat[-1], rows[-1])
+    def parameters(self, point: Point) -> Parameters:
+        """Convert a point to the factor form that the losses use."""
+        return to_parameters(point, self.layout)
+
+    def point(self, parameters: Parameters) -> list[Array]:
+        """Convert from the factor form, ordering the eigenvalues from the largest."""
+        return to_point(parameters)
+
+    def check_point(self, point: Point) -> None:
+        """Raise ``InputError`` unless ``point`` lies on the manifold."""
+        shapes = [(self.layout.n_basis, self.n_components), (self.manifold.n_euclidean,)]
+        if [np.shape(part) for part in point] != shapes:
+            raise InputError(Option("initial_point"), f" must be [B, x] with the shapes {shapes}")
+        if not np.abs(point[0].T @ point[0] - np.eye(self.n_components)).max() < 1e-6:
+            advice = " must have orthonormal columns; take its QR factor"
+            raise InputError("B in ", Option("initial_point"), advice)
+
+    def evaluation(self, point: Point) -> Evaluation:
+        """The objective at a point. The latest is kept, as solvers ask for much at each."""
+        key, latest = _key(point), self._latest
+        if latest is None or latest[0] != key:
+            latest = self._latest = key, self.objective.at(self.parameters(point))
+        return latest[1]
+
+    def remember(self, point: Point, evaluation: Evaluation) -> None:
+        """Start from an evaluation at ``point`` that is known already."""
+        self._latest = _key(point), evaluation
+
+    def chart(self, point: Point) -> FactorChart | None:
+        """Coordinates for Newton's method, or None where the derivatives are autograd's."""
+        return None if self.derivatives == "autograd" else self.chart_of(self.evaluation(point))
+
+    def chart_of(self, evaluation: Evaluation) -> FactorChart:
+        """The coordinates round an evaluation. The latest are kept."""
+        if self._chart is None or self._chart.evaluation is not evaluation:
+            self._chart = self.chart_class(evaluation)
+        return self._chart
+
+    @cached_property
+    def _traced(self) -> pymanopt.Problem:
+        cost = pymanopt.function.autograd(self.manifold)(self.reference_cost)
+        return pymanopt.Problem(self.manifold, cost)
 
 
 def _key(point: Point) -> bytes:

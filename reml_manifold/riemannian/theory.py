@@ -11,9 +11,11 @@ import numpy as np
 
 from reml_manifold.errors import InputError
 from reml_manifold.losses.blocks import Block
-from reml_manifold.losses.parameters import Parameters
+from reml_manifold.losses.layout import Parameters
 from reml_manifold.losses.totals import StoredLoss
-from reml_manifold.riemannian.problem import Point, RemlProblem
+from reml_manifold.losses.whitening import variances
+from reml_manifold.riemannian.points import Point
+from reml_manifold.riemannian.problem import RemlProblem
 
 _TIED = 1e-7
 
@@ -26,8 +28,8 @@ def expected_problem(problem: RemlProblem, truth: Point) -> RemlProblem:
     """
     problem.check_point(truth)
     parameters = problem.parameters(truth)
-    loss = StoredLoss([_moments(block, parameters) for block in problem.blocks])
-    objective = replace(problem.objective, loss=loss, pilot=None)
+    loss = StoredLoss(parameters.layout, [_moments(block, parameters) for block in problem.blocks])
+    objective = replace(problem.objective, loss=loss)
     metric = problem.manifold.metric
     return RemlProblem(objective, problem.n_components, lambda: parameters, metric=metric)
 
@@ -40,7 +42,7 @@ def kl_divergence(problem: RemlProblem, truth: Point, point: Point) -> float:
     """
     problem.check_point(point)
     expected = expected_problem(problem, truth)
-    excess = expected.evaluation(point).loss - expected.evaluation(truth).loss
+    excess = expected.evaluation(point).totals.value - expected.evaluation(truth).totals.value
     return max(float(excess / problem.objective.loss.n_curves), 0.0)
 
 
@@ -88,15 +90,14 @@ def one_step_estimator(problem: RemlProblem, point: Point) -> Any:
 
 def _moments(block: Block, truth: Parameters) -> Block:
     """Put in place of the values some rows whose sums of squares and products are the truth's."""
-    m, n, _ = block.design.shape
-    deviation, root = np.exp(truth.log_noise / 2), np.sqrt(block.weight)
-    mean = np.zeros(truth.rows.shape[1]) if truth.mean is None else truth.mean
-    curves = block.evaluate(np.vstack([mean, truth.factor]))
-    noise = np.broadcast_to(deviation * np.eye(m)[:, :, None], (m, m, n))
-    first = np.eye(len(curves) + m, 1)
-    return replace(
-        block,
-        values=root * np.concatenate([curves, noise]),
-        outside=first * block.weight * (block.n_points - m) * deviation**2,
-        loading=first * root,
-    )
+    m, root, layout = len(block.design), np.sqrt(block.weight), truth.layout
+    levels = block.evaluate(layout.to_rows(truth.flat))
+    variance: Any = truth.noise_level
+    outside = (block.n_points - m) * variance
+    if block.rows is not None:
+        variance, outside = block.rows.present * sum(variances(block.rows, truth.noise)), 0.0
+    noise = np.broadcast_to(np.sqrt(variance) * np.eye(m)[:, :, None], (m, *levels.shape[1:]))
+    # The mean is the last of the levels, and so the last row. Without one, it does not matter.
+    last = np.eye(m + len(levels), 1)[::-1]
+    values = root * np.concatenate([noise, levels])
+    return replace(block, values=values, outside=last * root**2 * outside, mean_scale=last * root)

@@ -1,11 +1,14 @@
 """Scores that compare models. Each is on the scale of the summed negative log-likelihood."""
 
+from functools import partial
+
 import numpy as np
 
 from reml_manifold.arrays import Array
-from reml_manifold.bases import Basis
 from reml_manifold.fitting.fit import Fit
 from reml_manifold.losses.kernel import BlockLikelihood
+from reml_manifold.losses.structure import Structure
+from reml_manifold.riemannian.curvature import Curvature
 
 # One step cannot say what happens as a curve's leverage nears 1, so it is capped here.
 _MOST_LEVERAGE = 0.7
@@ -20,37 +23,38 @@ def leave_one_out(fit: Fit) -> float:
     second order this is the score of Peng and Paul. The stretch is what exposes components that
     rest on a few curves.
     """
-    total = fit.evaluation.loss
-    for block in fit.objective.loss.blocks:
-        state = BlockLikelihood(block, fit.parameters)
-        gradients = state.curve_gradients()
-        steps = fit.curvature.solve(gradients)
-        first = np.einsum("pn,pn->n", gradients, steps).clip(1e-300)
-        with np.errstate(all="ignore"):
-            second = (state.curve_losses_after(steps) - state.curve_losses() - first).clip(0)
-            stretch = 1 / (1 - (2 * second / first).clip(max=_MOST_LEVERAGE))
-            total += first @ stretch + second @ stretch**2
+    total = fit.evaluation.totals.of(partial(_left_out, fit.curvature), by_curve=True)
     return total if np.isfinite(total) else np.inf
+
+
+def _left_out(curvature: Curvature, state: BlockLikelihood) -> float:
+    gradients, losses = state.curve_gradients(), state.curve_losses()
+    steps = curvature.solve(gradients)
+    first = np.einsum("pn,pn->n", gradients, steps).clip(1e-300)
+    with np.errstate(all="ignore"):
+        second = (state.curve_losses_after(steps) - losses - first).clip(0)
+        stretch = 1 / (1 - (2 * second / first).clip(max=_MOST_LEVERAGE))
+        return float(losses.sum() + first @ stretch + second @ stretch**2)
 
 
 def akaike(fit: Fit) -> float:
     """What :func:`leave_one_out` tends to with many curves, at no cost for each curve."""
-    return fit.optimum.loss + degrees_of_freedom(fit)
+    return fit.optimum.loss + fit.degrees_of_freedom
 
 
 def schwarz(fit: Fit) -> float:
     """Half the Bayesian information criterion, counting curves as the observations."""
-    return fit.optimum.loss + degrees_of_freedom(fit) * np.log(fit.objective.loss.n_curves) / 2
+    return fit.optimum.loss + fit.degrees_of_freedom * np.log(fit.objective.loss.n_curves) / 2
 
 
 def interpolates(fit: Fit) -> bool:
     """Whether the parameters could absorb all that the scores leave, and so hide the noise."""
-    loss, resolved = fit.objective.loss, fit.evaluation.information.explained.sum()
+    loss, resolved = fit.objective.loss, fit.evaluation.information.resolved.sum()
     left = loss.n_observations - loss.n_curves * resolved
-    return fit.objective.log_noise is None and left < degrees_of_freedom(fit) / 2
+    return bool(fit.objective.layout.n_noise) and left < fit.degrees_of_freedom / 2
 
 
-def swings(fit: Fit, basis: Basis, times: Array) -> bool:
+def swings(fit: Fit, structure: Structure, times: Array) -> bool:
     """Whether the model swings between the distinct ``times``, where no score can see it.
 
     A basis with about one function for each visit can pass through any values there, but only by
@@ -58,14 +62,10 @@ def swings(fit: Fit, basis: Basis, times: Array) -> bool:
     they change along it, and by more where the gap is wide.
     """
     gaps = np.diff(times)
-    wide = np.flatnonzero(gaps * basis.size > 0.2)
+    wide = np.flatnonzero(gaps * structure.basis.size > 0.2)
     stops = times[wide] + np.outer([0, 0.5, 1], gaps[wide])
-    left, middle, right = basis(stops) @ fit.parameters.rows.T
+    left, middle, right = (
+        structure.design(stops, {}) @ structure.layout.to_rows(fit.parameters.flat).T
+    )
     detour, change = np.square([middle - (left + right) / 2, right - left]).sum(axis=2)
     return bool(np.any(detour > 0.02 + change / 4 + 4 * gaps[wide] ** 2))
-
-
-def degrees_of_freedom(fit: Fit) -> float:
-    """The number of free parameters, less what the penalty takes."""
-    penalised = len(fit.objective.roughness_root) * len(fit.parameters.rows)
-    return len(fit.chart.gradient) - penalised + fit.penalised_freedom.sum()

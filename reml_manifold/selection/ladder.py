@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from reml_manifold.bases import FourierBasis
 from reml_manifold.fitting.stages import Stage
 from reml_manifold.riemannian.builders import MAX_CURVE_COEFFICIENTS
 
@@ -17,13 +18,15 @@ def basis_sizes(stage: Stage) -> list[int]:
         return [settings.n_basis]
     times = stage.distinct_times
     most = len(times)
-    if most > 4 and (settings.smoothing is None or min(settings.smoothing) > 0):
+    if most > 4 and (settings.smoothing is None or min(settings.smoothing.values()) > 0):
         # Equally spaced knots must be as close as the closest visits. The penalty fills the gaps.
         most = min(3 * most, round(1 / np.diff(times).min()) + 1)
     if stage.typical_points <= _MOST_FOR_SHORT_CURVES:
         most = min(most, _MOST_FOR_SHORT_CURVES)
     most = min(most, _SIZES[-1], MAX_CURVE_COEFFICIENTS // (settings.rank or 1))
-    sizes = {size | 1 for size in _SIZES} if settings.basis == "fourier" else set(_SIZES)
+    sizes = (
+        {size | 1 for size in _SIZES} if isinstance(settings.basis, FourierBasis) else set(_SIZES)
+    )
     least = settings.rank or 1
     return sorted({size for size in sizes if least <= size < most} | {max(most, least)})
 
@@ -44,8 +47,5 @@ def most_components(stage: Stage, size: int) -> int:
     On a grid, one dimension stays free of components, as the noise is otherwise unidentified.
     """
     spare = len(stage.distinct_times) - (stage.settings.noise_variance is None)
-    spare = min(spare, MAX_CURVE_COEFFICIENTS // size)
-    if stage.pilot is not None:
-        # Passes over many curves grow dear with the rank, and past this no subject gains much.
-        spare = min(spare, max(8, round(2 * stage.typical_points)))
+    spare = int(min(spare, MAX_CURVE_COEFFICIENTS // size, stage.affordable_rank))
     return max(1, min(size, spare, stage.extent.n_curves - 2, _MOST_CHOSEN_COMPONENTS))

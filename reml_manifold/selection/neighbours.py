@@ -6,8 +6,8 @@ import numpy as np
 
 from reml_manifold.arrays import Array
 from reml_manifold.fitting.fit import ROUGH, VERY_ROUGH, Fit, Fitter
+from reml_manifold.losses.layout import COVARIANCE, Parameters
 from reml_manifold.losses.objective import Evaluation
-from reml_manifold.losses.parameters import Parameters
 from reml_manifold.riemannian.closed_form import inverse_root
 
 _MOST_SWAPS = 4
@@ -29,22 +29,23 @@ def additions(evaluation: Evaluation) -> Additions:
 
     They are smooth, unless rough ones gain more than their freedom would give by chance.
     """
-    objective, information = evaluation.objective, evaluation.full_information
+    objective, information = evaluation.objective, evaluation.totals.exact.information
     n, size = objective.loss.n_curves, objective.loss.n_basis
-    precision = information.precision
+    precision, scatter = information.precision / n, information.scatter / n
+    roughness = objective.layout.parts[COVARIANCE].roughness
     precision = precision + 1e-10 * np.trace(precision) / size * np.eye(size)
 
     def best(weight: float) -> Additions:
-        whiten = inverse_root(precision + weight / n * objective.roughness)
-        ratios, vectors = np.linalg.eigh(whiten.T @ information.surprise @ whiten)
+        whiten = inverse_root(precision + weight / n * roughness)
+        ratios, vectors = np.linalg.eigh(whiten.T @ scatter @ whiten)
         excess = (ratios[::-1] - 1).clip(1e-3)
         factor = (whiten @ vectors[:, ::-1] * np.sqrt(excess)).T
         return Additions(factor, n / 2 * (excess - np.log1p(excess)) * (ratios[::-1] > 1))
 
     rough = best(0.0)
-    if not objective.smoothing.covariance:
+    if not objective.smoothing.get(COVARIANCE):
         return rough
-    smooth = best(objective.smoothing.covariance)
+    smooth = best(objective.smoothing[COVARIANCE])
     return rough if rough.gains[0] > smooth.gains[0] + 4 * size else smooth
 
 
@@ -65,14 +66,14 @@ def escape_local_optima(fit: Fit, fitter: Fitter) -> Fit:
     for _ in range(_MOST_SWAPS):
         if rank == objective.loss.n_basis:
             break
-        resolved = fit.evaluation.information.explained.min().clip(max=1 - 1e-12)
+        resolved = fit.evaluation.information.resolved.min().clip(max=1 - 1e-12)
         weakest = n / 2 * (resolved / (1 - resolved) + np.log1p(-resolved))
         if (extra := additions(fit.evaluation)).gains[0] < max(0.2 * weakest, 0.1):
             break
         start = with_rank(fit.parameters, rank + 1, extra)
         larger = fitter.solve(objective, start, VERY_ROUGH).parameters
         starts = [larger.with_factor(np.delete(larger.factor, k, axis=0)) for k in range(rank + 1)]
-        starts = sorted(starts[-6:], key=lambda start: Evaluation(objective, start).value)
+        starts = sorted(starts[-6:], key=lambda start: objective.at(start).value)
         rivals = [fitter.solve(objective, start) for start in starts[:_SWAPS_TRIED]]
         best = min(rivals, key=lambda rival: rival.result.cost)
         if best.result.cost > fit.result.cost - 2 * ROUGH / n:

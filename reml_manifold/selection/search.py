@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from reml_manifold.errors import InputError
-from reml_manifold.fitting.fit import ROUGH, VERY_ROUGH, Fit, Fitter, with_first_weights
+from reml_manifold.fitting.fit import Fit, Fitter
+from reml_manifold.fitting.smoothing import solve_and_smooth
 from reml_manifold.fitting.stages import Stage
-from reml_manifold.losses.objective import Evaluation, Smoothing
-from reml_manifold.losses.parameters import Parameters
+from reml_manifold.losses.layout import COVARIANCE, MEAN, Parameters
+from reml_manifold.losses.objective import Smoothing
+from reml_manifold.losses.structure import Structure
 from reml_manifold.selection import criteria, ladder
 from reml_manifold.selection.neighbours import additions, escape_local_optima, with_rank
 
@@ -21,10 +24,7 @@ _BASIS_PREMIUM = 0.4
 _NEGLIGIBLE = 0.01
 _SPARE = "negligible component"
 _CLEARLY_WORSE = 3.0
-# On many curves, a cost this close to the optimum tells where it is: see Fit.optimum.
-_EXTRAPOLATED = 3e-5
 _AMPLE = 4.0
-_UNKNOWN = Smoothing()
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,17 @@ class Search:
     """
 
     def __init__(
-        self, stage: Stage, fitter: Fitter, sizes: list[int], rows: list[dict[str, Any]]
+        self,
+        stage: Stage,
+        form: Structure,
+        fitter: Fitter,
+        sizes: list[int],
+        rows: list[dict[str, Any]],
     ) -> None:
         self.stage, self.settings, self.fitter = stage, stage.settings, fitter
-        self._sizes, self._rows = sizes, rows
+        self._sizes, self._rows, self.structure = sizes, rows, cache(form.resized)
         self._tried: set[tuple[int, int]] = set()
-        self._is_first = stage.pilot is None
+        self._is_first = stage.is_first
         self._criterion: Callable[[Fit], float] = criteria.schwarz
         if self.settings.criterion == "cv":
             self._criterion = criteria.leave_one_out if self._is_first else criteria.akaike
@@ -65,11 +70,11 @@ class Search:
     def explore(self) -> Fit:
         """Search in every direction, from a start that the data suggest."""
         size = ladder.first_size(self.stage, self._sizes)
-        full = self.stage.start(size)
+        full = self.stage.start(self.structure(size))
         rank = self.settings.rank or self._likely_rank(full)
-        if not self._attempt(size, with_rank(full, rank), _UNKNOWN) and not self.settings.is_fixed:
-            full = self.stage.start(self._sizes[0])
-            self._attempt(self._sizes[0], with_rank(full, self.settings.rank or 1), _UNKNOWN)
+        if not self._attempt(size, with_rank(full, rank), {}) and not self.settings.is_fixed:
+            full = self.stage.start(self.structure(self._sizes[0]))
+            self._attempt(self._sizes[0], with_rank(full, self.settings.rank or 1), {})
         self._walk(self._lower_rank, self._raise_rank, self._lower_basis, self._raise_basis)
         return self._guarded(self.fit)
 
@@ -100,7 +105,12 @@ class Search:
     def _likely_rank(self, full: Parameters) -> int:
         """Count the components of a full-rank fit that stand clear of the noise."""
         extent, values = self.stage.extent, full.eigenvalues
-        signal = values * self.stage.typical_points / np.exp(full.log_noise)
+        spread = self.stage.scaling.spread
+        signal = (
+            values
+            * self.stage.typical_points
+            / (full.noise_level + extent.errors.typical / spread**2)
+        )
         clear = np.count_nonzero((signal > 1.5) & (values > 1e-4 * values[0]))
         most = ladder.most_components(self.stage, len(values))
         return max(1, min(int(clear), most, extent.n_curves // 10))
@@ -152,13 +162,13 @@ class Search:
         return (size or self.best.n_basis, self.best.rank + rank) not in self._tried
 
     def _move_to_basis(self, size: int) -> bool:
-        stage, fit = self.stage, self.fit
-        start = fit.parameters.in_basis(stage.basis(size).overlap(stage.basis(self.best.n_basis)))
-        objective = stage.objective(size)
+        stage, fit, structure = self.stage, self.fit, self.structure(size)
+        start = structure.carried(fit.parameters, self.structure(self.best.n_basis))
+        objective = stage.objective(structure)
         # With little noise, even a close projection is a worse start than a fresh one.
-        rise = Evaluation(objective, start).loss - fit.evaluation.loss if self._is_first else 0
+        rise = objective.loss.at(start).value - fit.optimum.loss if self._is_first else 0
         if rise > 2 * objective.loss.n_curves:
-            start = with_rank(stage.start(size), self.best.rank)
+            start = with_rank(stage.start(structure), self.best.rank)
         return self._attempt(size, start, fit.objective.smoothing)
 
     def _attempt(self, size: int, start: Parameters, smoothing: Smoothing) -> bool:
@@ -170,12 +180,12 @@ class Search:
         try:
             fit = self._solve(size, start, smoothing)
             row |= self._judge(fit)
-        except (np.linalg.LinAlgError, FloatingPointError, ValueError) as error:
+        except (np.linalg.LinAlgError, FloatingPointError) as error:
             row |= {"score": np.inf, "status": f"failed: {error}"}
             return False
         best = self.best
         if row["status"] == _SPARE:
-            rank = max(1, int(np.sum(fit.evaluation.information.explained >= _NEGLIGIBLE)))
+            rank = max(1, int(np.sum(fit.evaluation.information.resolved >= _NEGLIGIBLE)))
             if best.fit is None or (size, rank) not in self._tried:
                 return self._attempt(size, with_rank(fit.parameters, rank), smoothing)
         # Among candidates that are all unsound, the smaller is the safer.
@@ -186,14 +196,10 @@ class Search:
         return True
 
     def _solve(self, size: int, start: Parameters, smoothing: Smoothing) -> Fit:
-        objective = self.stage.objective(size)
-        tolerance = ROUGH if self._is_first else VERY_ROUGH
-        if objective.loss.makes_passes and not self._is_first:
-            tolerance = _EXTRAPOLATED * objective.loss.n_curves
-        if self.settings.smoothing is not None or not objective.roughness_root.size:
-            return self.fitter.solve(objective, start, tolerance)
-        objective = with_first_weights(objective, start, smoothing)
-        return self.fitter.solve_and_smooth(objective, start, tolerance)
+        objective = self.stage.objective(self.structure(size))
+        if self.settings.smoothing is not None or not objective.layout.penalised:
+            return self.fitter.solve(objective, start, self.fitter.search_tolerance(objective))
+        return solve_and_smooth(self.fitter, objective, start, smoothing)
 
     def _judge(self, fit: Fit) -> dict[str, Any]:
         rank, size = fit.parameters.rank, fit.objective.loss.n_basis
@@ -201,9 +207,9 @@ class Search:
         score = criterion + _COMPONENT_PREMIUM * rank + _BASIS_PREMIUM * size
         status = self._status(fit)
         return {
-            "smoothing": fit.objective.smoothing.covariance,
-            "mean_smoothing": fit.objective.smoothing.mean,
-            "degrees_of_freedom": criteria.degrees_of_freedom(fit),
+            "smoothing": fit.objective.smoothing.get(COVARIANCE, 0.0),
+            "mean_smoothing": fit.objective.smoothing.get(MEAN, 0.0),
+            "degrees_of_freedom": fit.degrees_of_freedom,
             "loss": fit.optimum.loss,
             "criterion": criterion,
             "score": score if status == "ok" else np.inf,
@@ -212,20 +218,21 @@ class Search:
 
     def _status(self, fit: Fit) -> str:
         """What rules a candidate out, whatever its criterion says."""
-        settings, basis = self.settings, self.stage.basis(fit.objective.loss.n_basis)
+        settings, structure = self.settings, self.structure(fit.objective.loss.n_basis)
         if not settings.is_fixed:
             if criteria.interpolates(fit):
                 return "too few measurements"
             may_drop = settings.rank is None and fit.parameters.rank > 1
-            if may_drop and fit.evaluation.information.explained.min() < _NEGLIGIBLE:
+            if may_drop and fit.evaluation.information.resolved.min() < _NEGLIGIBLE:
                 return _SPARE
-            if settings.n_basis is None and criteria.swings(fit, basis, self.stage.distinct_times):
+            if settings.n_basis is None and criteria.swings(
+                fit, structure, self.stage.distinct_times
+            ):
                 return "swings between visits"
         return "ok" if fit.result.converged else "not converged"
 
 
 def _basis_is_ample(fit: Fit) -> bool:
     """Whether it is the penalty, not the size of the basis, that limits every curve's detail."""
-    unused = len(fit.objective.roughness_root) - fit.penalised_freedom
-    rank = fit.parameters.rank
-    return bool(min([unused[:rank].mean(), *unused[rank:]]) > _AMPLE)
+    shrinkage = fit.shrinkage.values()
+    return min((part.mean() for part in shrinkage), default=0) > _AMPLE

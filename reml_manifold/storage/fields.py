@@ -42,6 +42,13 @@ class ListOf:
 
 
 @dataclass(frozen=True)
+class MapOf:
+    """A record with any keys, each of which holds an ``item``."""
+
+    item: Field
+
+
+@dataclass(frozen=True)
 class Part:
     """A record that can stand anywhere, since it keeps the names of its lengths to itself.
 
@@ -74,6 +81,9 @@ def check(value: Any, field: Field, path: str, sizes: Sizes) -> None:
         case dict(fields):
             for key, inner in fields.items():
                 check(value[key], inner, f"{path}.{key}", sizes)
+        case MapOf(item):
+            for key, entry in value.items():
+                check(entry, item, f"{path}.{key}", sizes)
         case ListOf(item, length):
             length = sizes.setdefault(length, len(value)) if isinstance(length, str) else length
             if length not in (None, len(value)):
@@ -93,6 +103,8 @@ def describe(field: Field) -> str:
             return " or ".join(map(describe, field))
         case dict():
             return "record"
+        case MapOf(item):
+            return f"record of {describe(item)}"
         case ListOf(item, None):
             return f"list of {describe(item)}"
         case ListOf(ListOf() as item, length):
@@ -109,8 +121,8 @@ def _has_form(value: Any, field: Field) -> bool:
             return type(value) in types and (bound is None or value > bound)
         case Part(_, fields) | dict(fields):
             return isinstance(value, dict) and value.keys() == fields.keys()
-        case ListOf():
-            return isinstance(value, list)
+        case ListOf() | MapOf():
+            return isinstance(value, list if isinstance(field, ListOf) else dict)
     return value == field
 
 

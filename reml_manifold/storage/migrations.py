@@ -59,7 +59,8 @@ _FPCA_1 = Part(
             },
             **_moved("basis", "n_curves"),
         },
-        **_moved("report", "selection"),
+        "report": _RECORD,
+        **_moved("selection"),
     },
     _fpca_1_rules,
 )
@@ -73,15 +74,19 @@ def _fpca_1_to_2(old: Document) -> Document:
     # The options may have been changed after the fit. A noise without any error was given.
     is_given = uncertainty["variances"][-1][-1] == 0
     return {
-        "options": options | {name: bool(options.get(name)) for name in ("fit_mean", "progress")},
+        "options": options
+        | {name: bool(options.get(name)) for name in ("fit_mean", "progress")}
+        | {"family": "gaussian"},
         "axes": _axes_1_to_2(scaling["axes"]),
         "domain": scaling["domain"],
-        "report": old["report"],
+        "report": old["report"] | {"n_weightless": 0},
         "selection": old["selection"],
         "model": {
             "centre": scaling["centre"],
             "spread": scaling["spread"],
             "n_curves": model["n_curves"],
+            "n_effective": model["n_curves"],
+            "error_variance": None,
             "optimism": uncertainty["optimism"],
             "leftover": dict(zip(("estimate", "error"), uncertainty["leftover"], strict=True)),
             "components": {

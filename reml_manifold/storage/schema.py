@@ -9,6 +9,7 @@ from reml_manifold.storage.fields import (
     TEXT,
     Document,
     ListOf,
+    MapOf,
     Part,
     Sizes,
     array,
@@ -39,14 +40,12 @@ def _basis_size(basis: Document) -> int:
 
 
 def _model_rules(model: Document, sizes: Sizes) -> dict[str, bool]:
-    terms, observation = model["mean"]["terms"], model["observation"]
-    is_estimated = observation["settings"]["given_variance"] is None
+    terms = model["mean"]["terms"]
     return {
         "there is a component": sizes["r"] > 0,
         "M is the basis's size": sizes.get("M") == _basis_size(model["components"]["basis"]),
         "P is the terms' total size": sizes["P"] == sum(_basis_size(t["basis"]) for t in terms),
         "each component and the noise have a variance": sizes["r+1"] == sizes["r"] + 1,
-        "the noise is either given or estimated": len(observation["coefficients"]) == is_estimated,
     }
 
 
@@ -56,6 +55,8 @@ MODEL = Part(
         "centre": NUMBER,
         "spread": POSITIVE,
         "n_curves": COUNT,
+        "n_effective": POSITIVE,
+        "error_variance": (NUMBER, None),
         "optimism": NUMBER,
         "leftover": {"estimate": NUMBER, "error": NUMBER},
         "components": {
@@ -70,8 +71,8 @@ MODEL = Part(
             "covariance": array("P", "P"),
         },
         "observation": {
-            "family": "gaussian",
-            "settings": {"given_variance": (POSITIVE, None)},
+            "family": TEXT,
+            "settings": MapOf((NUMBER, None)),
             "coefficients": ListOf(NUMBER),
         },
         "log_variances": {"covariance": array("r+1", "r+1"), "freedom": array("r+1")},
@@ -92,7 +93,8 @@ FUNCTIONAL_PCA = Part(
             "basis": (TEXT, *BASIS),
             "domain": (array(2), None),
             "fit_mean": FLAG,
-            "noise_variance": (POSITIVE, None),
+            "noise_variance": (NUMBER, None),
+            "family": TEXT,
             "solver": TEXT,
             "criterion": TEXT,
             "n_jobs": (INTEGER, None),
@@ -104,6 +106,7 @@ FUNCTIONAL_PCA = Part(
             "n_observations": COUNT,
             "n_missing": COUNT,
             "n_empty": COUNT,
+            "n_weightless": COUNT,
             "log_likelihood": NUMBER,
             "smoothing": array(2),
             "converged": FLAG,

@@ -6,7 +6,6 @@ import reml_manifold as rm
 from problems.measure import GRID, covariance_error
 from problems.truths import growth_curves, truth
 from reml_manifold.fitting.fit import Fitter
-from reml_manifold.losses.objective import Evaluation
 from reml_manifold.selection import criteria
 from reml_manifold.selection.neighbours import escape_local_optima
 from reml_manifold.selection.search import Search
@@ -23,17 +22,17 @@ def test_leave_one_out_is_close_to_refitting_without_each_curve():
     fit, exact = solved(curves, 3, 6, **options), 0
     for i in range(60):
         others = solved(curves[np.arange(60) != i], 3, 6, start=fit.parameters, **options)
-        exact += Evaluation(fit.objective, others.parameters).loss - others.evaluation.loss
-    optimism = exact - fit.evaluation.loss
+        exact += fit.objective.loss.at(others.parameters).value - others.optimum.loss
+    optimism = exact - fit.optimum.loss
     # It errs on the side of caution where, as here, there are few curves for each parameter.
     assert -0.05 < (criteria.leave_one_out(fit) - exact) / optimism < 0.3
 
 
 def test_degrees_of_freedom_run_from_all_parameters_to_the_quadratics():
     curves = rm.simulate(100).curves
-    assert criteria.degrees_of_freedom(solved(curves, 2, 7)) == 7 + 6 + 7 + 1
+    assert solved(curves, 2, 7).degrees_of_freedom == 7 + 6 + 7 + 1
     stiff = solved(curves, 2, 7, smoothing=1e4)
-    assert criteria.degrees_of_freedom(stiff) == pytest.approx(3 + 2 + 3 + 1, abs=0.05)
+    assert stiff.degrees_of_freedom == pytest.approx(3 + 2 + 3 + 1, abs=0.05)
 
 
 def test_the_guard_reaches_the_best_of_many_starts():

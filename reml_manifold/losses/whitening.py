@@ -1,0 +1,57 @@
+"""A block at one θ: whitened by the observation model, with how its variances follow τ."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reml_manifold.arrays import Array
+from reml_manifold.losses.blocks import Block, Rows
+from reml_manifold.losses.layout import Parameters
+
+
+class Noise(NamedTuple):
+    """The noise of a whitened block. Before whitening, row j had the variance vⱼ.
+
+    Attributes
+    ----------
+    variance : float
+        What every row has now: σ² where all were alike, and otherwise one.
+    log_scale : (n,) array or 0
+        What whitening took out of each log|Σ|.
+    design, slopes : (q, m, n) arrays, or shapes that broadcast to it
+        g, and c = ∂ log v / ∂τ. The second derivatives of v are v c gᵀ.
+    share : (m, n) array or 1
+        The part of v that is estimated, so that c is the share times g.
+    n_unstored : (n,) array or 0
+        A curve's measurements less the block's rows: rotation takes rows away, and padding adds
+        some. All of them have the slope one.
+    """
+
+    variance: float
+    log_scale: Any
+    design: Array
+    slopes: Array
+    share: Any
+    n_unstored: Any
+
+
+def whiten(block: Block, parameters: Parameters, levels: Callable[[], Any]) -> tuple[Block, Noise]:
+    """Apply the observation model at θ. ``levels`` is there for one whose working values move."""
+    rows, tau = block.rows, parameters.noise
+    if rows is None:
+        ones, unstored = np.ones((len(tau), 1, 1)), block.n_points - block.values.shape[1]
+        return block, Noise(parameters.noise_level, 0.0, ones, ones, 1.0, unstored)
+    observation = parameters.layout.observation
+    known, estimated = variances(rows, tau)
+    values, known = observation.working(block.values, known, rows.columns, levels)
+    variance = np.where(rows.present, known + estimated, 1.0)
+    share, design = estimated / variance, rows.noise_design
+    noise = Noise(1.0, np.log(variance).sum(axis=0), design, share * design, share, 0.0)
+    return block.whitened(values, variance), noise
+
+
+def variances(rows: Rows, noise: Array) -> tuple[Array, Array]:
+    """The known and the estimated part of each raw row's variance. Padding has no second."""
+    estimated = np.exp(np.tensordot(noise, rows.noise_design, 1)) if len(noise) else 0.0
+    return rows.known, rows.present * estimated
