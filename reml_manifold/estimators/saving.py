@@ -14,7 +14,7 @@ from reml_manifold.inference.leftover import Leftover
 from reml_manifold.inference.model import Model
 from reml_manifold.inference.uncertainty import Uncertainty
 from reml_manifold.losses.layout import Parameters
-from reml_manifold.losses.observations import FAMILIES, ObservationModel
+from reml_manifold.losses.observations import FAMILIES
 from reml_manifold.losses.structure import Structure, Term
 from reml_manifold.storage.fields import Document
 
@@ -121,7 +121,7 @@ def read_model(document: Document, domain: tuple[float, float], axes: Axes) -> M
         Scaling(domain, document["centre"], document["spread"], axes),
         read_basis(components["basis"]),
         tuple(Term(term["name"], read_basis(term["basis"])) for term in mean["terms"]),
-        _read_observation(noise),
+        FAMILIES[noise["family"]](**noise["settings"]),
     )
     layout = structure.layout
     parts = components["factor"], mean["coefficients"], noise["coefficients"]
@@ -142,17 +142,6 @@ def read_model(document: Document, domain: tuple[float, float], axes: Axes) -> M
         document["n_effective"],
         document["error_variance"],
     )
-
-
-def _read_observation(document: Document) -> ObservationModel:
-    """The schema knows no family, so each is checked here against its own class."""
-    name, settings = document["family"], document["settings"]
-    if name not in FAMILIES or settings.keys() != FAMILIES[name]().settings.keys():
-        raise InputError(f"its observation model {name!r}, with {list(settings)}, is not known")
-    observation = FAMILIES[name](**settings)
-    if len(document["coefficients"]) != observation.roughness_root.shape[1]:
-        raise InputError("its observation model has another number of coefficients")
-    return observation
 
 
 def basis_document(basis: Basis) -> Document:

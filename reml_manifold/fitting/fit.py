@@ -136,12 +136,14 @@ class Fitter:
             fit = self.solve(replace(objective, log_noise_floor=floor), start, ROUGH / 10)
         return fit
 
-    def _run(
-        self, problem: RemlProblem, point: list[Array], tolerance: float, steps: int = _MOST_STEPS
-    ) -> Fit:
+    def _most_steps(self, objective: Objective) -> int:
+        return _MOST_STEPS
+
+    def _run(self, problem: RemlProblem, point: list[Array], tolerance: float) -> Fit:
         decrease = tolerance / problem.objective.loss.n_curves
         options: dict[str, Any] = {"min_gradient_norm": max(np.sqrt(decrease) / 10, 1e-6)}
         if self.solver == "newton":
+            steps = self._most_steps(problem.objective)
             options = {"min_decrease": decrease, "min_gradient_norm": 0, "max_iterations": steps}
         optimizer = SOLVERS[self.solver](callback=lambda *_: self.tick() and False, **options)
         result = optimizer.run(problem, initial_point=point)

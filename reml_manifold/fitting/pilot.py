@@ -130,20 +130,23 @@ class ManyCurvesFitter(Fitter):
             self.solve(_exact(objective), fit.parameters, tolerance) if _is_doubtful(fit) else fit
         )
 
-    def _run(
-        self, problem: RemlProblem, point: list[Array], tolerance: float, steps: int = _MOST_STEPS
-    ) -> Fit:
+    def _most_steps(self, objective: Objective) -> int:
+        return _MOST_STEPS if _has_pilot(objective) else super()._most_steps(objective)
+
+    def _run(self, problem: RemlProblem, point: list[Array], tolerance: float) -> Fit:
         objective = problem.objective
-        if isinstance(objective.loss, PilotedLoss):
+        if _has_pilot(objective):
             problem.chart_class = _PilotChart
-            fit = super()._run(problem, point, tolerance, steps)
-            if not fit.result.converged:
-                return self.solve(_exact(objective), fit.parameters, tolerance)
-        else:
-            fit = super()._run(problem, point, tolerance)
+        fit = super()._run(problem, point, tolerance)
+        if _has_pilot(objective) and not fit.result.converged:
+            return self.solve(_exact(objective), fit.parameters, tolerance)
         if _makes_passes(objective) and fit.chart.is_dense and fit.result.converged:
             return _ExtrapolatedFit(fit.result, fit.chart, fit.tolerance)
         return fit
+
+
+def _has_pilot(objective: Objective) -> bool:
+    return isinstance(objective.loss, PilotedLoss)
 
 
 def _exact(objective: Objective) -> Objective:

@@ -1,5 +1,6 @@
 """Every field of a saved model, in today's format. The manual says what each means."""
 
+from reml_manifold.losses.observations import FAMILIES
 from reml_manifold.storage.fields import (
     COUNT,
     FLAG,
@@ -40,12 +41,18 @@ def _basis_size(basis: Document) -> int:
 
 
 def _model_rules(model: Document, sizes: Sizes) -> dict[str, bool]:
-    terms = model["mean"]["terms"]
+    terms, observation = model["mean"]["terms"], model["observation"]
+    family, settings = FAMILIES.get(observation["family"]), observation["settings"]
+    n_noise = None
+    if family is not None and settings.keys() == family().settings.keys():
+        n_noise = family(**settings).roughness_root.shape[1]
     return {
         "there is a component": sizes["r"] > 0,
         "M is the basis's size": sizes.get("M") == _basis_size(model["components"]["basis"]),
         "P is the terms' total size": sizes["P"] == sum(_basis_size(t["basis"]) for t in terms),
         "each component and the noise have a variance": sizes["r+1"] == sizes["r"] + 1,
+        "the family and its settings are known": n_noise is not None,
+        "the noise is either given or estimated": len(observation["coefficients"]) == n_noise,
     }
 
 

@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import block_diag
 from scipy.stats import kstest, norm
 
 import reml_manifold as rm
-from reml_manifold.inference import subjects
+from reml_manifold.inference.trajectories import Request, Targets, trajectories
 
 TIMES = np.array([0.0, 0.3, 0.55, 1.0])
 DESIGNS = {
@@ -41,21 +42,22 @@ def test_equals_dense_gaussian_conditioning(default_fit, new, interval):
         assert outliers.loc[i, "distance"] == pytest.approx(residual @ precision @ residual)
 
 
-def test_estimation_error_is_the_delta_methods(default_fit, new):
+@pytest.mark.parametrize("derivative", [0, 1])
+def test_estimation_error_is_the_delta_methods(default_fit, new, derivative):
     model = default_fit.model_
     model = replace(model, uncertainty=replace(model.uncertainty, leftover=np.zeros(2)))
+    layout, zero = model.structure.layout, 0 * model.parameters.flat
 
-    def predict(rows, plug_in=True):
-        moved = replace(model, parameters=model.parameters._replace(rows=rows))
-        return subjects.trajectories(moved, new, TIMES, plug_in=plug_in, measurement=False)
+    def predict(step, plug_in=True):
+        moved = replace(model, parameters=model.parameters.moved(step))
+        return trajectories(moved, new, Targets(TIMES), Request(derivative, plug_in=plug_in))
 
-    rows, expected = model.parameters.rows, 0
-    for k, covariance in enumerate(model.uncertainty.rows):
-        values, vectors = np.linalg.eigh(covariance)
-        for direction in (vectors * np.sqrt(values.clip(0))).T:
-            step = 1e-4 * np.outer(np.arange(len(rows)) == k, direction)
-            expected += ((predict(rows + step)[0] - predict(rows - step)[0]) / 2e-4) ** 2
-    added = predict(rows, plug_in=False)[1] ** 2 - predict(rows)[1] ** 2
+    covariance = block_diag(np.zeros((1, 1)), model.uncertainty.mean, *model.uncertainty.factor)
+    assert (layout.n_noise, len(covariance)) == (1, len(zero))
+    (values, vectors), expected = np.linalg.eigh(covariance), 0
+    for step in 1e-4 * (vectors * np.sqrt(values.clip(0))).T:
+        expected += ((predict(step)[0] - predict(-step)[0]) / 2e-4) ** 2
+    added = predict(zero, plug_in=False)[1] ** 2 - predict(zero)[1] ** 2
     np.testing.assert_allclose(added, 2 * expected, rtol=1e-6)
 
 
