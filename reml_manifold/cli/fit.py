@@ -3,8 +3,11 @@
 from argparse import Namespace
 from pathlib import Path
 
+import pandas as pd
+
 from reml_manifold.cli.inputs import model_options, read_data
 from reml_manifold.cli.outputs import DPI, check_parts_are_new, write_by_subject, write_model
+from reml_manifold.cli.parser import given, refuse
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.partitions import Partitions
 from reml_manifold.estimators.fpca import FunctionalPCA
@@ -17,6 +20,8 @@ def run(arguments: Namespace, out: Path | None) -> str:
     """Fit, write the results to ``out``, and return the summary."""
     if out:
         check_parts_are_new(arguments, "scores", "outliers")
+    else:
+        refuse(arguments, ["centiles"], "only --out writes the centiles")
     data, level = read_data(arguments), arguments.level
     model = FunctionalPCA()
     model.set_params(**model_options(arguments, model))
@@ -27,6 +32,10 @@ def run(arguments: Namespace, out: Path | None) -> str:
         write_table(model.component_table(level), out / "components.csv", index=True)
         write_table(model.mean_band(level=level), out / "mean.csv")
         write_table(model.eigenfunction_bands(level=level), out / "eigenfunctions.csv")
+        centiles = model.centiles(**given(arguments, ["centiles"])).rename(columns="{:.15g}".format)
+        write_table(centiles, out / "centiles.csv", index=True)
+        noise = {"time": model.grid(), "variance": model.noise(model.grid())}
+        write_table(pd.DataFrame(noise), out / "noise.csv")
         write_table(model.selection_, out / "selection.csv")
         write_by_subject(model.transform, data, out / "scores")
         write_by_subject(model.outliers, data, out / "outliers")

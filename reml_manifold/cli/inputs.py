@@ -14,8 +14,8 @@ from reml_manifold.errors import Option
 from reml_manifold.io import read_curves
 from reml_manifold.io.partitioned import read_partitions
 
-_SPELLING = ("day_first", "decimal", "encoding")
-_READING = (*ROLES, *_SPELLING, "layout", "sheet")
+SPELLING = ("day_first", "decimal", "encoding")
+_READING = (*ROLES, *SPELLING, "layout", "sheet")
 
 
 def read_data(arguments: Namespace) -> Any:
@@ -29,7 +29,7 @@ def read_data(arguments: Namespace) -> Any:
     if arguments.layout != "long":
         refuse(arguments, ["layout"], "a cluster reads long tables only")
     names = {role: role for role in REQUIRED} | given(arguments, ROLES)
-    return read_partitions(arguments.file, names, **given(arguments, _SPELLING))
+    return read_partitions(arguments.file, names, **given(arguments, SPELLING))
 
 
 def read_times(arguments: Namespace, name: str) -> list[Any] | None:

@@ -1,7 +1,10 @@
 """The library's errors and warnings in the command line's words."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from reml_manifold.cli.parser import FLAGS, flag_of
-from reml_manifold.errors import InputMessage, Option
+from reml_manifold.errors import InputError, InputMessage, Option
 
 
 def describe(problem: BaseException | str) -> str:
@@ -15,6 +18,21 @@ def describe(problem: BaseException | str) -> str:
     else:
         text = str(problem)
     return " ".join(line.strip() for line in text.splitlines())
+
+
+@contextmanager
+def options_set_by(**flags: str) -> Iterator[None]:
+    """Where a flag of another name sets one of the library's options, have errors name the flag."""
+    try:
+        yield
+    except InputError as error:
+        parts = (
+            Option(flags.get(part.name, part.name), part.value)
+            if isinstance(part, Option)
+            else part
+            for part in error.args
+        )
+        raise error.reworded(*parts) from error
 
 
 def _spell(option: Option) -> str:

@@ -2,12 +2,13 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
 import pandas as pd
 
+from reml_manifold.cli.console import data_stream
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.partitions import Partitions
 from reml_manifold.errors import InputError, Option
@@ -47,24 +48,30 @@ def write_model(model: Any, summary: str, out: Path) -> None:
     (out / "summary.txt").write_text(summary + "\n", "utf-8")
 
 
-def write_by_subject(
-    table: Table, data: Curves | Partitions, path: Path, rows_each: int = 1
-) -> None:
-    """Write ``table(data)`` to ``path``.csv or, from a cluster, in parts to the folder."""
-    if isinstance(data, Curves):
+@contextmanager
+def table_stream(path: Path | None) -> Iterator[TextIO]:
+    """Where a table goes: to ``path``.csv, or without a path to standard output."""
+    if path is None:
+        yield data_stream()
+    else:
         with path.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
-            stream_by_subject(table, data, file, rows_each)
+            yield file
+
+
+def write_by_subject(
+    table: Table, data: Curves | Partitions, path: Path | None, rows_each: int = 1
+) -> None:
+    """Write ``table(data)`` to the stream of ``path`` or, from a cluster, in parts to that folder.
+
+    Curves in memory go some subjects at a time, so that memory stays bounded.
+    """
+    if isinstance(data, Curves):
+        size = max(1, _ROWS_AT_ONCE // rows_each)
+        with table_stream(path) as file:
+            for start in range(0, len(data), size):
+                write_subjects(table(data[start : start + size]), file, header=start == 0)
     else:
         from reml_manifold.cli.cluster import write_parts
 
+        assert path is not None, "the command refuses a cluster without a folder before it reads"
         write_parts(data.frames(table), path)
-
-
-def stream_by_subject(table: Table, curves: Curves, file: TextIO, rows_each: int) -> None:
-    """Write ``table(curves)`` as CSV, some subjects at a time, so that memory stays bounded."""
-    for number, batch in enumerate(_batches(curves, max(1, _ROWS_AT_ONCE // rows_each))):
-        write_subjects(table(batch), file, header=number == 0)
-
-
-def _batches(curves: Curves, size: int) -> Iterator[Curves]:
-    return (curves[start : start + size] for start in range(0, len(curves), size))

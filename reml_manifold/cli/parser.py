@@ -31,6 +31,7 @@ def _number(meaning: str, holds: Callable[[float], bool]) -> Callable[[str], flo
 
 _POSITIVE = _number("a positive number", lambda x: 0 < x < float("inf"))
 _LEVEL = _number("a level between 0 and 1, such as 0.95", lambda x: 0 < x < 1)
+_PERCENT = _number("a percentage between 0 and 100, such as 97", lambda x: 0 < x < 100)
 _RANK = _number("a count, or a share such as 0.95", lambda x: x > 0 and (x < 1 or x.is_integer()))
 _WEIGHT = _number("auto, or a number from 0 up", lambda x: 0 <= x < float("inf"))
 
@@ -93,6 +94,10 @@ FLAGS = {
     "--risk": _flag("NAME", "what to aim at: prediction, slope, derivative or curvature"),
     "--dimension": _flag("M", "the dimension of the slope (default: chosen)", int),
     "--times": _flag("TIME", "when to predict (default: 101 times over the domain)", nargs="+"),
+    "--at": _flag("FILE", "predict for each row of this file of ids and times, in its order"),
+    "--at-sheet": _flag("NAME", "the sheet of that file's workbook"),
+    "--derivative": _flag("K", "predict this derivative; 1 is the velocity (default: 0)", int),
+    "--centiles": _flag("P", "those in centiles.csv (default: 3 50 97)", _PERCENT, nargs="+"),
     "--interval": _flag("KIND", "a band for the true curve, or for a new measurement"),
 }
 
@@ -105,7 +110,7 @@ _COMMANDS = {
     "fit": (
         "find the mean and the principal components of curves",
         {"file": _FILE_OR_SAMPLE},
-        f"{_OF_ANY} {_MODEL} --solver --criterion --n-jobs --level --scheduler",
+        f"{_OF_ANY} {_MODEL} --solver --criterion --n-jobs --level --centiles --scheduler",
     ),
     "compare": (
         "run every solver from one start",
@@ -123,7 +128,7 @@ _COMMANDS = {
     "predict": (
         "apply a saved model to new curves",
         {"model": _flag("MODEL", "the model.json from fit or regress"), "file": _FILE},
-        f"{_OF_MEASUREMENT} --times --interval --level --scheduler",
+        f"{_OF_MEASUREMENT} --times --at --at-sheet --derivative --interval --level --scheduler",
     ),
 }
 
@@ -173,4 +178,4 @@ def refuse(arguments: Namespace, names: Iterable[str], reason: str) -> None:
 
 def input_paths(arguments: Namespace) -> list[str]:
     """The files that the command reads."""
-    return list(given(arguments, ("file", "outcomes", "model")).values())
+    return list(given(arguments, ("file", "outcomes", "model", "at")).values())

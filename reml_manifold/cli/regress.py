@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from reml_manifold.cli.inputs import model_options, read_data
+from reml_manifold.cli.messages import options_set_by
 from reml_manifold.cli.outputs import DPI, write_model
 from reml_manifold.cli.parser import given
-from reml_manifold.errors import InputError, Option
 from reml_manifold.io import read_outcomes, write_table
 from reml_manifold.regression import FunctionalRegression
 
@@ -33,13 +33,8 @@ def run(arguments: Namespace, out: Path | None) -> str:
 
 def _read_outcomes(arguments: Namespace) -> pd.Series:
     options = given(arguments, ["id", "outcome", "decimal", "encoding"])
-    try:
+    with options_set_by(sheet="outcome_sheet"):
         return read_outcomes(arguments.outcomes, sheet=arguments.outcome_sheet, **options)
-    except InputError as error:
-        parts = (
-            Option("outcome_sheet") if part == Option("sheet", "") else part for part in error.args
-        )
-        raise error.reworded(*parts) from None
 
 
 def _draw(model: FunctionalRegression, path: Path) -> None:

@@ -65,14 +65,14 @@ def _cautions(choice: Choice, stage: Stage) -> list[str]:
     if interpolates(fit):
         cautions.append(
             "There are too few measurements to tell noise from signal in this model, so its noise "
-            "variance and bands cannot be trusted. Use a smaller model, or give noise_variance."
+            "variance and bands cannot be trusted. Use a smaller model, or give that variance."
         )
     basis, times = structure.basis, stage.distinct_times
     unpenalised = not fit.objective.smoothing.get(COVARIANCE) and basis.size > len(times)
     if unpenalised or swings(fit, structure, times):
         cautions.append(
             f"The times do not determine all {basis.size} basis functions, so the fit between "
-            "them is arbitrary. Lower n_basis, or leave it and smoothing to be chosen."
+            "them is arbitrary. Use fewer, or leave their number and the smoothing to be chosen."
         )
     return cautions
 

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from reml_manifold.data.columns import MISSING, Column, require_label
+from reml_manifold.data.curves import Curves
 from reml_manifold.data.long import check_distinct
 from reml_manifold.data.partitions import Partitions
 from reml_manifold.errors import InputError, Option
@@ -19,6 +21,7 @@ from reml_manifold.io.formats import parquet_errors
 from reml_manifold.io.numerals import check_mark, convert_numbers
 from reml_manifold.io.paths import blaming, user_path
 from reml_manifold.io.reading import parse_file_times
+from reml_manifold.io.tables import text_ids
 
 _BLOCK = "64 MB"
 # The first rows settle the columns' types, and show a wrong name before the long read.
@@ -58,6 +61,14 @@ def read_partitions(
             partitions = Partitions(frame, **names)
             partitions.total(len)  # Read now, so that a bad cell is blamed on this file.
     return partitions
+
+
+def with_text_ids(curves: Curves) -> Curves:
+    """Spell the ids that Parquet holds as numbers as :func:`read_table` would, to match its own."""
+    if curves.ids.dtype.kind == "O":
+        return curves
+    ids = text_ids(Column.named(curves.axes.id, curves.ids))
+    return replace(curves, ids=pd.Index(ids.astype(str)))
 
 
 def _files_in(folder: Path) -> list[Path]:

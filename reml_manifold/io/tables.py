@@ -78,7 +78,7 @@ def read_table(
         ids = id_label(list(frame.columns), id)
         convert_numbers(frame, [label for label in needed if label != ids], decimal, mark)
         if ids is not None:
-            frame[ids] = _text_ids(Column.named(ids, frame[ids]))
+            frame[ids] = text_ids(Column.named(ids, frame[ids]))
         frame.attrs["decimal"] = mark
         return frame
 
@@ -127,7 +127,7 @@ def _refuse_overflow(frame: pd.DataFrame) -> None:
         )
 
 
-def _text_ids(column: Column) -> pd.Categorical:
+def text_ids(column: Column) -> pd.Categorical:
     """Spell each id one way, whichever format held it: 7, 7.0 and ' 7' all become '7'."""
     codes, distinct = pd.factorize(column.cells)
     text = pd.Series(distinct).astype(str)

@@ -55,6 +55,22 @@ def test_a_file_in_many_blocks_gives_the_errors_and_weights_read_locally(
     pd.testing.assert_frame_equal(found, expected, check_dtype=False)
 
 
+def test_errors_weights_and_own_times_give_the_local_results(run, scheduler, survey):
+    survey = survey.assign(id=pd.factorize(survey["id"])[0], se=survey["se"] + 0.01)
+    survey.to_parquet("survey.parquet")
+    Path("at.csv").write_text("id,time\n41,20\n3,70.5\n41,10\n")
+    fit = "fit survey.parquet --standard-error se --weight w --n-components 2 --n-basis 5"
+    predict = "predict a/model.json survey.parquet --derivative 1"
+    for out, where in (("a", ""), ("b", scheduler)):
+        assert run(f"{fit} --out {out} {where}")[::2] == (0, "")
+        assert run(f"{predict} --at at.csv --out {out} {where}") == (0, "", "")
+        assert run(f"{predict} --times 40 --out {out}/all {where}") == (0, "", "")
+    for name in ("centiles", "noise", "predictions"):
+        assert_allclose(pd.read_csv(f"b/{name}.csv"), pd.read_csv(f"a/{name}.csv"), atol=1e-4)
+    expected = pd.read_csv("a/all/predictions.csv", dtype={"id": str}).set_index("id")
+    assert_allclose(parts("b/all/predictions").loc[expected.index], expected)
+
+
 def test_predict_serves_both_kinds_of_model(run, scheduler, model, visits, outcomes):
     visits.set_index("id").to_parquet("visits.parquet")
     assert run(f"predict model.json visits.parquet --times 40 --out a {scheduler}") == (0, "", "")

@@ -37,6 +37,8 @@ def test_fit_writes_the_model_its_tables_and_a_figure(run, model, visits):
         "scores": model.transform(visits).reset_index(),
         "outliers": model.outliers(visits).reset_index(),
         "components": model.component_table(0.9).reset_index(),
+        "centiles": model.centiles().rename(columns=str).reset_index().rename_axis(columns=None),
+        "noise": pd.DataFrame({"time": model.grid(), "variance": model.noise_variance_}),
         "mean": model.mean_band(level=0.9),
         "eigenfunctions": model.eigenfunction_bands(level=0.9),
     }
@@ -173,3 +175,51 @@ def test_regress_takes_errors_and_weights(run, survey, outcomes):
     expected = rm.FunctionalRegression(dimension=1).fit(curves, outcomes).summary() + "\n"
     line = "regress survey.csv outcomes.csv --dimension 1"
     assert run(f"{line} --standard-error se --weight w").out == expected != run(line).out
+
+
+def test_fit_and_predict_take_errors_weights_centiles_and_derivatives(run, survey):
+    survey.to_csv("survey.csv", index=False)
+    survey.drop(columns="w").to_csv("unweighted.csv", index=False)
+    curves = rm.Curves.from_long(survey, standard_error="se", weight="w")
+    model = rm.FunctionalPCA(2, 5).fit(curves)
+    line = f"fit survey.csv {SMALL} --standard-error se --weight w --centiles 2.5 50 --out a"
+    assert run(line) == (0, model.summary() + "\n", "")
+    centiles = table("a/centiles.csv").set_index("time")
+    assert list(centiles) == ["2.5", "50"]
+    assert_allclose(centiles, model.centiles(centiles=[2.5, 50]))
+    printed = run("predict a/model.json unweighted.csv --times 30 --derivative 1").out
+    expected = model.predict(curves, [30.0], derivative=1)
+    pd.testing.assert_frame_equal(table(io.StringIO(printed)), expected, check_dtype=False)
+    assert "name the right one with --standard-error" in run("predict a/model.json visits.csv").err
+
+
+def test_predict_at_gives_a_row_for_each_row_in_order(run, survey):
+    survey = survey.rename(columns={"id": "patient", "time": "day"})
+    survey.to_csv("survey.csv", index=False)
+    model = rm.FunctionalPCA(2, 5).fit(
+        rm.Curves.from_long(survey, "patient", "day", standard_error="se")
+    )
+    model.save("known.json")
+    Path("at.csv").write_text("Plan\n\nDay;Patient;SE\n50,5;7;0,5\n10;007;2\n20;new;0\n50,5;7;0\n")
+    at = {"patient": ["7", "007", "new", "7"], "day": [50.5, 10, 20, 50.5], "se": [0.5, 2, 0, 0]}
+    with pytest.warns(UserWarning, match="'new'"):
+        expected = model.predict(survey, at, interval="measurement")
+    result = run("predict known.json survey.csv --at at.csv --interval measurement")
+    pd.testing.assert_frame_equal(table(io.StringIO(result.out)), expected, check_dtype=False)
+    assert (result.status, result.err.count("\n"), "'new'" in result.err) == (0, 1, True)
+
+
+def test_a_caution_names_no_keyword_of_pythons(run, visits):
+    visits.assign(time=visits["time"] // 25).to_csv("few.csv", index=False)
+    result = run("fit few.csv --n-components 1 --n-basis 8 --smoothing 0")
+    assert "do not determine all 8 basis functions" in result.err
+    assert "_" not in result.err
+
+
+def test_compare_takes_weights(run, survey):
+    survey.to_csv("survey.csv", index=False)
+    assert run("compare survey.csv --weight w --n-components 1 --n-basis 4 --out c").status == 0
+    values = survey["value"]
+    standard = survey.assign(value=(values - values.mean()) / values.std(ddof=0))
+    problem = rm.sparse_problem(rm.Curves.from_long(standard, weight="w"), 1, 4)
+    assert table("c/comparison.csv")["cost"][0] == pytest.approx(rm.Newton().run(problem).cost)

@@ -1,0 +1,48 @@
+"""A file of ids and times, at which a model is to predict."""
+
+from dataclasses import replace
+from os import PathLike
+
+import pandas as pd
+
+from reml_manifold.data.axes import Axes
+from reml_manifold.data.columns import Column, match_label
+from reml_manifold.data.dates import read_times
+from reml_manifold.data.scaling import Scaling
+from reml_manifold.data.visits import Visits
+from reml_manifold.io.numerals import convert_numbers
+from reml_manifold.io.paths import blaming
+from reml_manifold.io.reading import parse_file_times
+from reml_manifold.io.tables import read_table
+
+
+def read_visits(
+    path: str | PathLike[str],
+    axes: Axes,
+    domain: tuple[float, float],
+    *,
+    day_first: bool | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Read the columns that ``axes`` names, and refuse times of another kind or past ``domain``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        In the file's order: ``id`` as text, ``time`` and, if the file has it, ``standard_error``.
+    """
+    table = read_table(
+        path, axes.id, names=[axes.time], decimal=decimal, encoding=encoding, sheet=sheet
+    )
+    with blaming(path):
+        times = Column.from_frame(table, axes.time, "time")
+        table[times.label] = parse_file_times(times, day_first)
+        read_times(replace(times, cells=table[times.label]))  # This names a bad cell by its row.
+        if axes.standard_error and (label := match_label(table.columns, axes.standard_error)):
+            convert_numbers(table, [label], decimal, table.attrs["decimal"])
+        visits = Visits.of(table, axes)
+        Scaling(domain, axes=axes).times(visits.times)
+    errors = {} if visits.errors is None else {"standard_error": visits.errors}
+    return pd.DataFrame({"id": visits.ids, "time": axes.from_numbers(visits.times)} | errors)
