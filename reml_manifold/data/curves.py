@@ -12,6 +12,7 @@ from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.axes import Axes
 from reml_manifold.data.columns import Column
 from reml_manifold.data.dates import read_times
+from reml_manifold.data.ends import Ends
 from reml_manifold.data.ids import unique_ids
 from reml_manifold.data.long import Groups, names_like, split_long
 from reml_manifold.data.ragged import gather, share_grid, to_offsets, to_positions
@@ -51,6 +52,9 @@ class Curves:
         ``"standard_error"``, where there is one.
     weights : ndarray or None
         Each curve's survey weight, where there are any.
+    parent_times : ndarray or None
+        For a subset, the earliest and latest few times of its parent. They tell whether a far
+        time stretches the domain.
     """
 
     ids: pd.Index
@@ -63,6 +67,7 @@ class Curves:
     missing_counts: Indices | None = None
     columns: dict[str, Array] = field(default_factory=dict)
     weights: Array | None = None
+    parent_times: Array | None = None
 
     @classmethod
     def from_long(
@@ -226,7 +231,37 @@ class Curves:
             missing_counts=missing,
             columns={role: column[rows] for role, column in self.columns.items()},
             weights=None if self.weights is None else self.weights[chosen],
+            parent_times=self._outer_times,
         )
+
+    @cached_property
+    def _outer_times(self) -> Array:
+        return Ends.of(self.stored_times).outer if self.parent_times is None else self.parent_times
+
+    def without(self, rows: Indices) -> "Curves":
+        """The same curves and domain, less the measurements at these rising, distinct positions."""
+        if not len(rows):
+            return self
+        kept = np.ones(len(self.values), bool)
+        kept[rows] = False
+        offsets, times = self.offsets - np.searchsorted(rows, self.offsets), self.times[kept]
+        if len(times) and np.all(np.diff(offsets) == offsets[1]):
+            grid, order = share_grid(times.reshape(len(self), -1))
+            times = grid if order is None else times
+        columns = {role: column[kept] for role, column in self.columns.items()}
+        return replace(
+            self, offsets=offsets, values=self.values[kept], stored_times=times, columns=columns
+        )
+
+    def owners(self, rows: Indices) -> Indices:
+        """The position of the curve that holds each of these measurements."""
+        return np.searchsorted(self.offsets, rows, side="right") - 1
+
+    def times_at(self, rows: Indices | slice) -> Array:
+        """The times of these measurements, as numbers."""
+        if self.grid is None:
+            return self.stored_times[rows]
+        return self.grid[np.r_[rows] % len(self.grid)]
 
     def __repr__(self) -> str:
         facts = [f"{len(self):,} curves", f"{len(self.values):,} measurements"]

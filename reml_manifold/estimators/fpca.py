@@ -21,7 +21,8 @@ from reml_manifold.data.curves import Curves, as_curves
 from reml_manifold.data.extent import Extent, calibrate_weights
 from reml_manifold.data.simulation import Seed
 from reml_manifold.data.visits import is_table
-from reml_manifold.errors import InputError, Option
+from reml_manifold.errors import InputError, InputWarning, Option
+from reml_manifold.estimators import slips
 from reml_manifold.estimators.dispatch import as_collection, at_visits, by_subject, gathered
 from reml_manifold.estimators.report import Report, summarise
 from reml_manifold.estimators.saving import fpca_document
@@ -33,6 +34,9 @@ from reml_manifold.inference import frames, intervals, subjects
 from reml_manifold.inference.draws import draw_curves
 from reml_manifold.inference.model import Model
 from reml_manifold.inference.trajectories import Request, Targets
+from reml_manifold.screening import listing
+from reml_manifold.screening.limits import Limits
+from reml_manifold.screening.screen import Screened, screen
 from reml_manifold.selection.procedure import fit_stages
 from reml_manifold.storage import files
 
@@ -83,6 +87,9 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         σ², which is estimated by default. Beside known errors it may be zero.
     family : {"gaussian"}
         How measurements scatter round a subject's curve.
+    robust : "auto" or bool
+        Set impossible values, far times and copied rows aside, with a warning. False keeps every
+        row, and so does "auto" with ``smoothing=0``.
     solver : {"newton", "score-newton", "trust-regions", "conjugate-gradient"}
         The optimizer.
     criterion : {"cv", "bic"}
@@ -125,6 +132,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         fit_mean: bool = True,
         noise_variance: float | None = None,
         family: str = "gaussian",
+        robust: Literal["auto"] | bool = "auto",
         solver: str = "newton",
         criterion: str = "cv",
         n_jobs: int | None = None,
@@ -138,6 +146,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         self.fit_mean = fit_mean
         self.noise_variance = noise_variance
         self.family = family
+        self.robust = robust
         self.solver = solver
         self.criterion = criterion
         self.n_jobs = n_jobs
@@ -156,13 +165,20 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
             disable=not self.progress,
         )
         with bar, one_blas_thread():
+            data, limits, rows = screen(data, self.domain) if settings.robust else Screened(data)
             given = data.total(Extent.of)
             data, extent = calibrate_weights(data, given)
             form = settings.structure(extent)
             stages = make_stages(data, extent, form, settings)
             choice = fit_stages(stages, form, bar.update)
-            model, report = Model.of(choice, stages), Report.of(choice, stages[-1], given)
-        self._adopt(options, model, report, choice.candidates)
+            model = Model.of(choice, stages)
+            report = Report.of(choice, stages[-1], given, listing.count(rows))
+        limits = limits.blurred(given.spread(centred=True))
+        self._adopt(options, model, report, choice.candidates, limits, rows)
+        if rows is not None:
+            words = f"Set aside: {listing.describe(report.n_set_aside, rows, self.axes_)} "
+            keep = Option("robust", "False")
+            warnings.warn(InputWarning(words, keep, " keeps every row."), stacklevel=2)
         if not report.converged:
             message = f"The fit did not converge. {report.stopping_criterion}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -204,15 +220,15 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def transform(self, curves: Any) -> pd.DataFrame:
         """Each subject's expected scores, indexed by id."""
-        return self._by_subject(curves, frames.scores)
+        return self._by_subject(curves, slips.of_admitted, frames.scores)
 
     def score_errors(self, curves: Any) -> pd.DataFrame:
         """The standard errors of :meth:`transform`, with the model taken as known."""
-        return self._by_subject(curves, frames.score_errors)
+        return self._by_subject(curves, slips.of_admitted, frames.score_errors)
 
     def posterior(self, curves: Any) -> subjects.Scores:
         """Each subject's expected scores (n, r) and their covariances (n, r, r), as arrays."""
-        return subjects.scores(self._model, as_curves(curves, like=self.axes_))
+        return subjects.scores(self._model, self._limits.admit(as_curves(curves, like=self.axes_)))
 
     def inverse_transform(self, scores: Any, times: Any = None) -> pd.DataFrame:
         """The curves that have these scores: a row for each, and a column for each time."""
@@ -256,20 +272,27 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
             raise InputError("noise has no derivative; leave out ", Option("interval", ""))
         table = partial(frames.predictions, self._model, request=request, level=level)
         if is_table(times):
-            return at_visits(table, curves, times, self.axes_)
-        return by_subject(partial(table, targets=Targets(self._times(times))), curves, self.axes_)
+            return at_visits(
+                partial(slips.at_near_visits, self._limits, table), curves, times, self.axes_
+            )
+        table = partial(table, targets=Targets(self._times(times)))
+        return by_subject(partial(slips.of_admitted, self._limits, table), curves, self.axes_)
 
     def residuals(self, curves: Any) -> pd.DataFrame:
         """The measurements, with the columns ``fit`` and ``residual`` added."""
-        return self._by_subject(curves, frames.residuals)
+        return self._by_subject(curves, slips.of_every_row, frames.residuals)
 
     def outliers(self, curves: Any) -> pd.DataFrame:
         """Each subject's ``n_points``, squared Mahalanobis ``distance`` and ``p_value``."""
-        return self._by_subject(curves, frames.outliers)
+        return self._by_subject(curves, slips.of_every_subject, frames.outliers)
 
     def score(self, curves: Any, y: Any = None) -> float:
-        """The log-likelihood for each observation, with any weights; higher is better."""
+        """The log-likelihood for each observation, with any weights; higher is better.
+
+        Slips are left out as in :meth:`predict`, so that one cannot decide a cross-validation.
+        """
         summed = partial(frames.summed_log_likelihood, self._model)
+        summed = partial(slips.of_admitted, self._limits, summed)
         total, n_points = np.sum(gathered(summed, curves, self.axes_), axis=0)
         if not n_points:
             raise InputError("there are no measurements to score")
@@ -311,7 +334,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         criterion = {"cv": "cross-validation", "bic": "BIC"}[settings.criterion]
         tried = len(self.selection_)
         method = "the user" if settings.is_fixed else f"{criterion}, among {tried} models"
-        return summarise(model, self._report, method, level)
+        return summarise(model, self._report, self._rows_aside, method, level)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON for :func:`load`. It holds no subject's id or measurements."""
@@ -322,6 +345,12 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         return intervals.component_names(self._model.parameters.rank).to_numpy(object)
 
     @property
+    def set_aside_(self) -> pd.DataFrame:
+        """The ``id``, ``time``, ``value`` and ``reason`` of each row set aside. It is not saved."""
+        axes = self._model.scaling.axes
+        return listing.empty_table(axes) if self._rows_aside is None else self._rows_aside
+
+    @property
     def _model(self) -> Model:
         check_is_fitted(self, "model_")
         return self.model_
@@ -330,12 +359,22 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         model = self._model
         return np.linspace(*model.domain, 101) if times is None else self.axes_.to_numbers(times)
 
-    def _by_subject(self, data: Any, table: Callable[[Model, Curves], pd.DataFrame]) -> Any:
-        return by_subject(partial(table, self._model), data, self.axes_)
+    def _by_subject(
+        self, data: Any, guard: Callable[..., Any], table: Callable[[Model, Curves], pd.DataFrame]
+    ) -> Any:
+        of_model = partial(table, self._model)
+        return by_subject(partial(guard, self._limits, of_model), data, self.axes_)
 
     def _adopt(
-        self, options: dict[str, Any], model: Model, report: Report, candidates: list[Any]
+        self,
+        options: dict[str, Any],
+        model: Model,
+        report: Report,
+        candidates: list[Any],
+        limits: Limits,
+        rows_aside: pd.DataFrame | None = None,
     ) -> None:
+        self._limits, self._rows_aside = limits, rows_aside
         self.model_, self._options, self._report = model, options, report
         self.n_components_, self.n_basis_ = model.parameters.rank, model.structure.basis.size
         self.eigenvalues_, self.noise_variance_ = model.eigenvalues, model.noise_variance

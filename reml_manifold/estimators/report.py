@@ -13,6 +13,7 @@ from reml_manifold.inference.model import Model
 from reml_manifold.inference.subjects import log_likelihood
 from reml_manifold.losses.layout import COVARIANCE, MEAN
 from reml_manifold.losses.objective import NOISE_FLOOR
+from reml_manifold.screening import listing
 from reml_manifold.selection.criteria import interpolates, swings
 from reml_manifold.selection.procedure import Choice
 
@@ -28,6 +29,7 @@ class Report:
     n_missing: int
     n_empty: int
     n_weightless: int
+    n_set_aside: dict[str, int]
     log_likelihood: float
     smoothing: list[float]
     converged: bool
@@ -35,7 +37,9 @@ class Report:
     cautions: list[str]
 
     @classmethod
-    def of(cls, choice: Choice, stage: Stage, given: Extent) -> "Report":
+    def of(
+        cls, choice: Choice, stage: Stage, given: Extent, n_set_aside: dict[str, int]
+    ) -> "Report":
         """Describe the fit to a stage's curves, which are those of ``given`` that have weight."""
         fit, extent, smoothing = choice.fit, stage.extent, choice.fit.objective.smoothing
         summed = log_likelihood(fit.optimum.loss, extent.weights.observations, stage.scaling.spread)
@@ -44,6 +48,7 @@ class Report:
             n_missing=given.n_missing,
             n_empty=given.n_empty,
             n_weightless=given.n_curves - extent.n_curves,
+            n_set_aside=n_set_aside,
             log_likelihood=float(summed * (extent.n_curves / extent.weights.total)),
             smoothing=[smoothing.get(COVARIANCE, 0.0), smoothing.get(MEAN, 0.0)],
             converged=fit.result.converged,
@@ -77,8 +82,10 @@ def _cautions(choice: Choice, stage: Stage) -> list[str]:
     return cautions
 
 
-def summarise(model: Model, report: Report, method: str, level: float) -> Summary:
-    """Lay out a fit as a statistics package would."""
+def summarise(
+    model: Model, report: Report, set_aside: pd.DataFrame | None, method: str, level: float
+) -> Summary:
+    """Lay out a fit as a statistics package would, naming the rows set aside if they are known."""
     axes, table = model.scaling.axes, intervals.component_table(model, level)
     lower, upper = intervals.noise_interval(model, level)
     noise = f"({level:.0%} interval {lower:.4g} to {upper:.4g})" if lower < upper else "(given)"
@@ -110,6 +117,8 @@ def summarise(model: Model, report: Report, method: str, level: float) -> Summar
     }
     rows = pd.DataFrame({name: list(cells) for name, cells in shown.items()}, index=[*table.index])
     notes = list(report.cautions)
+    if any(report.n_set_aside.values()):
+        notes.insert(0, f"Set aside: {listing.describe(report.n_set_aside, set_aside, axes)}")
     if not table["identified"].all():
         notes.append(
             f"Not identified: {', '.join(table.index[~table['identified']])}. The eigenvalue is "

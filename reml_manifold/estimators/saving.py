@@ -16,6 +16,7 @@ from reml_manifold.inference.uncertainty import Uncertainty
 from reml_manifold.losses.layout import Parameters
 from reml_manifold.losses.observations import FAMILIES
 from reml_manifold.losses.structure import Structure, Term
+from reml_manifold.screening.limits import Limits
 from reml_manifold.storage.fields import Document
 
 
@@ -29,6 +30,7 @@ def fpca_document(fit: Any) -> Document:
             "basis": basis if isinstance(basis, str) else basis_document(basis),
             "domain": None if options["domain"] is None else model.domain,
             "fit_mean": bool(options["fit_mean"]),
+            "robust": "auto" if options["robust"] == "auto" else bool(options["robust"]),
             "progress": bool(options["progress"]),
         },
         "axes": axes_document(model.scaling.axes),
@@ -38,6 +40,7 @@ def fpca_document(fit: Any) -> Document:
             "n_missing": report.n_missing,
             "n_empty": report.n_empty,
             "n_weightless": report.n_weightless,
+            "n_set_aside": report.n_set_aside,
             "log_likelihood": report.log_likelihood,
             "smoothing": report.smoothing,
             "converged": report.converged,
@@ -48,6 +51,7 @@ def fpca_document(fit: Any) -> Document:
             {name: _cell(value) for name, value in row.items()}
             for row in fit.selection_.to_dict("records")
         ],
+        "limits": limits_document(fit._limits),
         "model": model_document(model),
     }
 
@@ -69,6 +73,7 @@ def read_fpca(estimator: type, document: Document) -> Any:
             n_missing=report["n_missing"],
             n_empty=report["n_empty"],
             n_weightless=report["n_weightless"],
+            n_set_aside=report["n_set_aside"],
             log_likelihood=report["log_likelihood"],
             smoothing=report["smoothing"],
             converged=report["converged"],
@@ -76,8 +81,27 @@ def read_fpca(estimator: type, document: Document) -> Any:
             cautions=report["cautions"],
         ),
         [{name: _read_cell(cell) for name, cell in row.items()} for row in document["selection"]],
+        read_limits(document["limits"]),
     )
     return fit
+
+
+def limits_document(limits: Limits) -> Document:
+    """The limits past which a row is a slip, with null where there is none."""
+    windows = {"values": limits.values, "times": limits.times}
+    return {"centre": limits.centre} | {
+        name: [end if math.isfinite(end) else None for end in ends]
+        for name, ends in windows.items()
+    }
+
+
+def read_limits(document: Document) -> Limits:
+    """The inverse of :func:`limits_document`."""
+    values, times = (
+        (-math.inf if low is None else low, math.inf if high is None else high)
+        for low, high in (document["values"], document["times"])
+    )
+    return Limits(values, times, document["centre"])
 
 
 def model_document(model: Model) -> Document:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from reml_manifold.bases import Basis, make_basis
 from reml_manifold.data.extent import Extent
 from reml_manifold.errors import InputError, Option
@@ -26,6 +28,7 @@ class Settings:
     basis: Basis
     domain: Any
     family: str
+    robust: bool
     fit_mean: bool
     noise_variance: float | None
     criterion: str
@@ -47,15 +50,21 @@ class Settings:
         for name, known in choices.items():
             if options[name] not in known:
                 raise InputError(Option(name), f" must be one of {known}, got {options[name]!r}")
-        smoothing = options["smoothing"]
+        smoothing, robust = options["smoothing"], options["robust"]
+        smoothing = None if str(smoothing) == "auto" else smoothing_of(smoothing)
+        if not (isinstance(robust, bool | np.bool_) or str(robust) == "auto"):
+            raise InputError(Option("robust"), f" must be 'auto', True or False, got {robust!r}")
+        if robust == "auto":  # The paper's estimator takes the data as they are.
+            robust = smoothing is None or any(smoothing.values())
         return cls(
             rank=None if rank is None else int(rank),
             variance_share=share,
             n_basis=n_basis,
-            smoothing=None if str(smoothing) == "auto" else smoothing_of(smoothing),
+            smoothing=smoothing,
             basis=basis,
             domain=options["domain"],
             family=options["family"],
+            robust=bool(robust),
             fit_mean=bool(options["fit_mean"]),
             noise_variance=options["noise_variance"],
             criterion=options["criterion"],

@@ -109,6 +109,8 @@ def describe(field: Field) -> str:
             return f"list of {describe(item)}"
         case ListOf(ListOf() as item, length):
             return f"{length} × {describe(item)}"
+        case ListOf(tuple(choices), length):
+            return f"{length} " + " or ".join(f"{describe(choice)}s" for choice in choices)
         case ListOf(item, length):
             return f"{length} {describe(item)}s"
     return json.dumps(field)

@@ -76,11 +76,16 @@ def _fpca_1_to_2(old: Document) -> Document:
     return {
         "options": options
         | {name: bool(options.get(name)) for name in ("fit_mean", "progress")}
-        | {"family": "gaussian"},
+        | {"family": "gaussian", "robust": False},
         "axes": _axes_1_to_2(scaling["axes"]),
         "domain": scaling["domain"],
-        "report": old["report"] | {"n_weightless": 0},
+        "report": old["report"]
+        | {
+            "n_weightless": 0,
+            "n_set_aside": {"far time": 0, "impossible value": 0, "copied row": 0},
+        },
         "selection": old["selection"],
+        "limits": {"values": [None, None], "times": [None, None], "centre": 0.0},
         "model": {
             "centre": scaling["centre"],
             "spread": scaling["spread"],

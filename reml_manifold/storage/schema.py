@@ -89,6 +89,7 @@ MODEL = Part(
 
 # JSON has neither NaN nor infinity, so a table writes them as null and "inf".
 _CELL = (NUMBER, "inf", None)
+_WINDOW = ListOf((NUMBER, None), 2)
 
 FUNCTIONAL_PCA = Part(
     "FunctionalPCA",
@@ -102,6 +103,7 @@ FUNCTIONAL_PCA = Part(
             "fit_mean": FLAG,
             "noise_variance": (NUMBER, None),
             "family": TEXT,
+            "robust": ("auto", FLAG),
             "solver": TEXT,
             "criterion": TEXT,
             "n_jobs": (INTEGER, None),
@@ -114,6 +116,7 @@ FUNCTIONAL_PCA = Part(
             "n_missing": COUNT,
             "n_empty": COUNT,
             "n_weightless": COUNT,
+            "n_set_aside": {"far time": COUNT, "impossible value": COUNT, "copied row": COUNT},
             "log_likelihood": NUMBER,
             "smoothing": array(2),
             "converged": FLAG,
@@ -135,6 +138,7 @@ FUNCTIONAL_PCA = Part(
                 "chosen": FLAG,
             }
         ),
+        "limits": {"values": _WINDOW, "times": _WINDOW, "centre": NUMBER},
         "model": MODEL,
     },
 )

@@ -1,0 +1,121 @@
+"""Wide gaps that part a few values, or a few times, from all the rest."""
+
+from collections.abc import Callable
+from functools import partial
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from reml_manifold.arrays import Array, Indices
+from reml_manifold.data.collection import Collection
+from reml_manifold.data.curves import Curves
+from reml_manifold.data.ends import EVERYWHERE, Ends, Window, chunks
+from reml_manifold.screening import constants
+
+# These two affect only the speed: the bins propose gaps, which are then measured exactly.
+_BINS = 1024
+_GLIMPSE = 2**14
+
+
+class Gap(NamedTuple):
+    """A gap above (``sign`` 1) or below (-1) the ``rest``, and the window of all beyond it."""
+
+    role: str
+    sign: int
+    rest: Ends
+    beyond: Window
+
+    @property
+    def edge(self) -> float:
+        """The outermost of the rest."""
+        return self.rest.span[self.sign > 0]
+
+
+def fence(role: str, rest: Ends, sign: int, reaches: float | None = None) -> float:
+    """The point on one side of the rest past which a value or a time is far.
+
+    In an exponential tail, a gap over the summed excesses of the m values below it exceeds x with
+    the chance (1 + x)⁻ᵐ (Rényi's representation). Few distinct values thus need a very wide gap.
+    """
+    tail, (low, high) = rest.tail(sign), rest.span
+    if len(tail) < 2:
+        return sign * np.inf
+    reaches = reaches or (constants.VALUE_REACHES if role == "value" else constants.TIME_REACHES)
+    widths = [reaches * (tail[0] - sign * rest.mean), constants.LEAST_SHARE_OF_RANGE * (high - low)]
+    if role == "value":
+        ratio = constants.TAIL_CHANCE ** (-1 / (len(tail) - 1)) - 1
+        widths.append(ratio * np.sum(tail - tail[-1]))
+    return sign * float(tail[0] + max(widths))
+
+
+def peel(data: Collection, role: str, is_real: Callable[[Gap], bool]) -> tuple[Ends, Window]:
+    """Cut off what lies past a fence, widest gap first, until what is left is near or real.
+
+    Return the rest, and the fences at which anything was cut off.
+    """
+    rest: Ends = data.total(partial(_ends, role, EVERYWHERE))
+    fences, most = list(EVERYWHERE), ceil(constants.MOST_SHARE * rest.count)
+    while gap := _widest_gap(data, role, rest, most, is_real):
+        rest, fences[gap.sign > 0] = gap.rest, fence(role, gap.rest, gap.sign)
+    return rest, (fences[0], fences[1])
+
+
+def _widest_gap(
+    data: Collection, role: str, ends: Ends, most: int, is_real: Callable[[Gap], bool]
+) -> Gap | None:
+    if len(ends.outer) < 3:
+        return None
+    (low, high), count = ends.span, partial(_count_by_bin, role, ends.span)
+    # Some of the numbers leave every gap that all of them do, so a glimpse clears most data.
+    if (step := ends.count // _GLIMPSE) > 1 and not _empty_runs(data.total(partial(count, step))):
+        return None
+    counts, real_sides = data.total(partial(count, 1)), set()
+    for sign, middle in _empty_runs(counts):
+        if sign in real_sides or np.split(counts, [int(middle)])[sign > 0].sum() > most:
+            continue
+        cut = low + (high - low) * (middle / _BINS)
+        inner, outer = ((low, cut), (cut, high))[::sign]
+        gap = Gap(role, sign, data.total(partial(_ends, role, inner)), outer)
+        nearest = data.total(partial(_ends, role, outer)).span[sign < 0]
+        if sign * nearest > sign * fence(role, gap.rest, sign):
+            gap = gap._replace(beyond=(nearest, high) if sign > 0 else (low, nearest))
+            if not is_real(gap):
+                return gap
+            real_sides.add(sign)
+    return None
+
+
+def _empty_runs(counts: Indices) -> list[tuple[int, float]]:
+    """The side and the middle of each run of empty bins that may be wide enough, widest first."""
+    filled = np.concatenate([[0], np.flatnonzero(counts[1:-1]) + 1, [_BINS - 1]])
+    starts, stops = filled[:-1] + 1, filled[1:]
+    runs = [
+        (stops[run] - starts[run], sign, (starts[run] + stops[run]) / 2)
+        for sign, inner in ((1, starts), (-1, _BINS - stops))
+        for run in np.flatnonzero(
+            (stops > starts) & (stops - starts + 3 > constants.LEAST_SHARE_OF_RANGE * inner)
+        )
+    ]
+    return [(sign, float(middle)) for _, sign, middle in sorted(runs, reverse=True)]
+
+
+def _stored(role: str, curves: Curves) -> tuple[Array, int]:
+    """The values or the times, and how many rows each stands for."""
+    if role == "value":
+        return curves.values, 1
+    return curves.stored_times, 1 if curves.grid is None else len(curves)
+
+
+def _ends(role: str, window: Window, curves: Curves) -> Ends:
+    numbers, repeats = _stored(role, curves)
+    return Ends.of(numbers, window, repeats)
+
+
+def _count_by_bin(role: str, span: Window, step: int, curves: Curves) -> Indices:
+    numbers, repeats = _stored(role, curves)
+    counts, scale = np.zeros(_BINS, np.intp), _BINS * (1 - 1e-9) / (span[1] - span[0])
+    # An odd step does not fall in with the usual lengths of curves.
+    for chunk in chunks(numbers[:: step | 1 if repeats == 1 else 1], span):
+        counts += np.bincount(((chunk - span[0]) * scale).astype(np.intp), minlength=_BINS)
+    return counts * repeats
