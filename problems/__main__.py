@@ -11,6 +11,7 @@ EXPERIMENTS = {
     "accuracy": "the default fit against peers and against fixed models",
     "coverage": "how often bands and intervals hold the truth",
     "solvers": "every solver on the catalogue, with performance profiles",
+    "general": "Newton and L-BFGS against Pymanopt's solvers, on problems like its examples",
     "theory": "the paper's rates and identities, measured",
     "regression": "functional regression against ridge, PLS and the best fixed dimension",
     "scale": "a million curves, long curves, threads and Dask",

@@ -11,7 +11,11 @@ if TYPE_CHECKING:  # Editors and type checkers cannot follow the lazy loading be
     from reml_manifold import plots as plots
     from reml_manifold.bases import BSplineBasis as BSplineBasis
     from reml_manifold.bases import FourierBasis as FourierBasis
+    from reml_manifold.bench import catalogue as catalogue
+    from reml_manifold.bench.checks import check_derivatives as check_derivatives
+    from reml_manifold.bench.checks import hessian_spectrum as hessian_spectrum
     from reml_manifold.bench.comparison import compare as compare
+    from reml_manifold.bench.suite import benchmark as benchmark
     from reml_manifold.data.curves import Curves as Curves
     from reml_manifold.data.curves import as_curves as as_curves
     from reml_manifold.data.partitions import Partitions as Partitions
@@ -25,6 +29,7 @@ if TYPE_CHECKING:  # Editors and type checkers cannot follow the lazy loading be
     from reml_manifold.io.reading import read_outcomes as read_outcomes
     from reml_manifold.loading import load as load
     from reml_manifold.optimizers.base import Result as Result
+    from reml_manifold.optimizers.lbfgs import LBFGS as LBFGS
     from reml_manifold.optimizers.newton import Newton as Newton
     from reml_manifold.optimizers.score_newton import ScoreNewton as ScoreNewton
     from reml_manifold.optimizers.stock import ConjugateGradient as ConjugateGradient
@@ -68,21 +73,27 @@ _MODULES = {
     "one_step_estimator": "riemannian.theory",
     "Newton": "optimizers.newton",
     "ScoreNewton": "optimizers.score_newton",
+    "LBFGS": "optimizers.lbfgs",
     "TrustRegions": "optimizers.stock",
     "ConjugateGradient": "optimizers.stock",
     "Result": "optimizers.base",
     "compare": "bench.comparison",
+    "benchmark": "bench.suite",
+    "check_derivatives": "bench.checks",
+    "hessian_spectrum": "bench.checks",
     "FunctionalPCA": "estimators.fpca",
     "SpikedPCA": "estimators.spiked",
     "load": "loading",
 }
 
+_NAMESPACES = {"plots": "plots", "catalogue": "bench.catalogue"}
+
 __all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plots":
-        return import_module(f"{__name__}.plots")
+    if name in _NAMESPACES:
+        return import_module(f"{__name__}.{_NAMESPACES[name]}")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
@@ -90,4 +101,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__, "plots"})
+    return sorted({*globals(), *__all__, *_NAMESPACES})

@@ -47,4 +47,4 @@ def test_the_api_page_lists_every_public_name():
 
 def test_type_checkers_see_every_public_name():
     source = Path(rm.__file__).read_text("utf-8")
-    assert set(re.findall(r"(\w+) as \1", source)) == {*rm.__all__, "plots"}
+    assert set(re.findall(r"(\w+) as \1", source)) == {*rm.__all__, "plots", "catalogue"}

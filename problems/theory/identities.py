@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 import reml_manifold as rm
-from problems.catalogue import CATALOGUE, random_start
 from problems.theory.rates import EIGENVALUES
 from problems.theory.series import Series
 from reml_manifold.arrays import Array
+from reml_manifold.bench.catalogue import CATALOGUE
+from reml_manifold.bench.sampling import random_start
 from reml_manifold.data.simulation import MatrixSample, random_frame
 
 _METRICS = ("euclidean", "canonical")

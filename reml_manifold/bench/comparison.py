@@ -1,51 +1,59 @@
-"""Every solver on one problem, from one start."""
+"""Solvers on one problem, from one start."""
 
-import time
-from collections.abc import Mapping
-from copy import deepcopy
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pymanopt
-from pymanopt.optimizers.optimizer import Optimizer
 
-from reml_manifold.errors import InputError
-from reml_manifold.optimizers.base import CountedProblem, Iterate, Result, Solver, starting_point
-from reml_manifold.optimizers.names import PLAIN, SOLVERS
+from reml_manifold.bench.roster import roster
+from reml_manifold.bench.tables import Tabular
+from reml_manifold.bench.trial import (
+    FAILED,
+    Terms,
+    Trial,
+    check_limit,
+    checked_start,
+    level_field,
+    run_trial,
+    tabulate,
+)
+from reml_manifold.optimizers.base import Iterate, Result
+from reml_manifold.optimizers.counting import COUNTS
 
-_COUNTS = ("cost_evaluations", "gradient_evaluations", "hessian_evaluations", "hessian_products")
 
-
-@dataclass(frozen=True)
-class Comparison:
+@dataclass(frozen=True, repr=False)
+class Comparison(Tabular):
     """What :func:`compare` found.
 
     Attributes
     ----------
     table : pandas.DataFrame
         A row for each solver. ``reason`` says why it stopped, or failed.
+    histories : dict of pandas.DataFrame
+        For each solver, a row for each point at which it took a gradient, thinned in long runs:
+        ``iteration``, ``evaluations``, ``seconds``, ``feasible``, ``cost``, ``gradient_norm``
+        and ``excess_cost``.
     results : dict of Result
-        The result of each solver that did not fail.
+        The result of each solver that did not fail, as the bench measured it.
     """
 
     table: pd.DataFrame
+    histories: dict[str, pd.DataFrame]
     results: dict[str, Result]
 
-    @property
-    def histories(self) -> dict[str, pd.DataFrame]:
-        """For each solver: ``iteration``, ``cost``, ``gradient_norm`` and ``seconds``."""
-        return {
-            name: pd.DataFrame(result.history, columns=Iterate._fields)
-            for name, result in self.results.items()
-        }
-
-    def plot(self, axes: Any = None) -> Any:
-        """Plot the gradient norm against iterations and time, on two axes; return the figure."""
+    def plot(
+        self,
+        axes: Any = None,
+        *,
+        x: str | Iterable[str] = ("iteration", "seconds"),
+        y: str = "gradient_norm",
+    ) -> Any:
+        """Draw the histories by :func:`reml_manifold.plots.convergence`; return the figure."""
         from reml_manifold.plots.convergence import convergence
 
-        return convergence(self.histories, axes)
+        return convergence(self.histories, axes, x=x, y=y)
 
     def __repr__(self) -> str:
         return self.table.drop(columns="reason").to_string()
@@ -53,110 +61,63 @@ class Comparison:
 
 def compare(
     problem: pymanopt.Problem,
-    optimizers: Mapping[str, Optimizer] | None = None,
+    optimizers: Mapping[str, Any] | None = None,
     *,
+    solvers: Iterable[str] | None = None,
     initial_point: Any = None,
+    repeats: int = 1,
     min_gradient_norm: float = 1e-6,
     max_iterations: int = 10_000,
     max_time: float = 60.0,
 ) -> Comparison:
-    """Run the four solvers, and Pymanopt's two again without the preconditioner.
+    """Run solvers from one start, count and time them alike, and judge each by where it ends.
 
     Parameters
     ----------
     problem : pymanopt.Problem
-        Any problem. Its ``inverse_hessian``, where it has one, is the preconditioner.
-    optimizers : mapping of str to pymanopt.optimizers.optimizer.Optimizer, optional
-        Your own, which run after the others under their own limits.
+        Any problem. Costs are compared with its ``optimum``, or else with the least found.
+    optimizers : mapping of str to optimizer, optional
+        Your own, by name. An optimizer runs as it is. A class is built for each run, with
+        Pymanopt's options for the limits below. Every solver gets the problem's preconditioner,
+        unless its name ends in ``-plain``.
+    solvers : list of str, optional
+        The built-in solvers to run. The default is all: ``newton``, ``score-newton``,
+        ``lbfgs``, ``trust-regions`` and ``conjugate-gradient``; the first two again without the
+        problem's chart, as ``newton-tangent`` and ``score-newton-tangent``; and Pymanopt's own,
+        untouched, as ``trust-regions-plain`` and ``conjugate-gradient-plain``.
     initial_point : optional
-        The start of every solver; by default, the problem's own.
+        The start of every solver; by default, the problem's own or a seeded random one.
+    repeats : int
+        How often each solver is timed. The fastest run is reported.
     min_gradient_norm : float
-        A solver has converged if it ends with a gradient norm below this.
-    max_iterations, max_time
-        The limits for each built-in solver.
+        A solver has converged if it returns a point of the manifold that is no saddle, and where
+        the gradient norm is below this.
+    max_iterations : int
+        The limit for each solver that is built here.
+    max_time : float
+        The processor seconds after which any solver is stopped.
     """
-    start = starting_point(problem, initial_point)
-    limits: dict[str, Any] = {
-        "min_gradient_norm": min_gradient_norm,
-        "max_iterations": max_iterations,
-        "max_time": max_time,
+    check_limit("max_time", max_time)
+    terms = Terms(min_gradient_norm, max_iterations, max_time, repeats)
+    entries, start = roster(optimizers, solvers), checked_start(problem, initial_point)
+    with level_field():
+        trials = {name: run_trial(entry, problem, start, terms) for name, entry in entries.items()}
+    table, histories = tabulate(trials, getattr(problem, "optimum", None))
+    results = {
+        name: _result(trial)
+        for name, trial in trials.items()
+        if not trial.row["reason"].startswith(FAILED)
     }
-    entries: dict[str, Optimizer] = {
-        name: kind(**limits) for name, kind in (SOLVERS | PLAIN).items()
-    }
-    if taken := entries.keys() & (optimizers or {}).keys():
-        raise InputError(f"optimizers repeats the built-in names {sorted(taken)}; choose others")
-    rows, results = {}, {}
-    for name, optimizer in {**entries, **(optimizers or {})}.items():
-        try:
-            result = run_optimizer(optimizer, problem, start, min_gradient_norm, name not in PLAIN)
-        except Exception as error:  # Whatever a user's optimizer raises, the rest still run.
-            rows[name] = failure_row(error)
-        else:
-            results[name], rows[name] = result, result_row(result)
-    columns = ["converged", "cost", "gradient_norm", "iterations", *_COUNTS, "seconds", "reason"]
-    table = pd.DataFrame(rows.values(), pd.Index(rows, name="solver"), columns)
-    return Comparison(table.astype(dict.fromkeys(["iterations", *_COUNTS], "Int64")), results)
+    return Comparison(table.set_axis(pd.Index(trials, name="solver")), histories, results)
 
 
-def run_optimizer(
-    optimizer: Optimizer,
-    problem: pymanopt.Problem,
-    start: Any,
-    tolerance: float = 1e-6,
-    precondition: bool = True,
-) -> Result:
-    """Run any Pymanopt optimizer, with true counts, a history and a verdict.
-
-    The history of an optimizer that is not ours has an entry for each gradient that it took.
-    """
-    view = CountedProblem(problem) if isinstance(optimizer, Solver) else _Observed(problem)
-    view.preconditioner = getattr(problem, "inverse_hessian", problem.preconditioner)
-    if not precondition:
-        view.preconditioner = lambda _, vector: vector
-    result = optimizer.run(view, initial_point=deepcopy(start))
-    return view.judge(result, tolerance) if isinstance(view, _Observed) else result
-
-
-class _Observed(CountedProblem):
-    """Keeps a history for an optimizer that keeps none."""
-
-    def __init__(self, problem: pymanopt.Problem) -> None:
-        super().__init__(problem)
-        self._clock = time.perf_counter()
-        self._history: list[Iterate] = []
-
-    def riemannian_gradient(self, point: Any) -> Any:
-        gradient = super().riemannian_gradient(point)
-        norm, seconds = self.manifold.norm(point, gradient), time.perf_counter() - self._clock
-        self._history.append(Iterate(len(self._history), self.accepted[1], norm, seconds))
-        return gradient
-
-    def judge(self, result: Any, tolerance: float) -> Result:
-        """Measure where the optimizer ended, rather than trust what it reports."""
-        seconds, point = time.perf_counter() - self._clock, result.point
-        cost = self.problem.cost(point)
-        norm = self.manifold.norm(point, self.problem.riemannian_gradient(point))
-        return Result(
-            point,
-            cost,
-            result.iterations,
-            result.stopping_criterion,
-            seconds,
-            gradient_norm=norm,
-            converged=bool(norm < tolerance and np.isfinite(cost)),
-            history=self._history,
-            **{name: getattr(self, name) for name in _COUNTS},
-        )
-
-
-def failure_row(error: Exception) -> dict[str, Any]:
-    """The table row of an optimizer that raised."""
-    return {"converged": False, "reason": f"Failed - {type(error).__name__}: {error}"}
-
-
-def result_row(result: Result) -> dict[str, Any]:
-    """The table row of an optimizer that returned."""
-    names = ("converged", "cost", "gradient_norm", "iterations", *_COUNTS)
-    row = {name: getattr(result, name) for name in names}
-    return row | {"seconds": result.time, "reason": result.stopping_criterion}
+def _result(trial: Trial) -> Result:
+    row, history, point = trial
+    return Result(
+        point=point,
+        stopping_criterion=row["reason"],
+        time=row["seconds"],
+        history=list(map(Iterate, *(history[name] for name in Iterate._fields))),
+        **{name: row[name] for name in ("converged", "cost", "gradient_norm", "iterations")},
+        **{name: row[name] for name in COUNTS},
+    )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from reml_manifold.bench.comparison import Comparison, compare
 from reml_manifold.cli.inputs import model_options, read_data, read_times
-from reml_manifold.cli.outputs import DPI
+from reml_manifold.cli.outputs import save_panels
 from reml_manifold.cli.parser import given
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.extent import Extent
@@ -19,6 +19,7 @@ from reml_manifold.riemannian.builders import sparse_problem
 _PRINTED = {
     "converged": ("converged", lambda converged: "yes" if converged else "NO"),
     "cost": ("cost", "{:.8f}".format),
+    "excess_cost": ("excess", "{:.0e}".format),
     "gradient_norm": ("|gradient|", "{:.1e}".format),
     "iterations": ("iterations", "{:,.0f}".format),
     "cost_evaluations": ("costs", "{:,.0f}".format),
@@ -38,7 +39,9 @@ def run(arguments: Namespace, out: Path | None) -> str:
         options["noise_variance"] = arguments.noise_variance / scaling.spread**2
     standard = replace(curves, values=scaling.values(curves.values))
     problem = sparse_problem(standard, domain=domain, **options)
-    report = compare(problem, **given(arguments, ["max_iterations", "max_time"]))
+    report = compare(
+        problem, **given(arguments, ["solvers", "repeats", "max_iterations", "max_time"])
+    )
     if out:
         _write(report, out)
     heading = (
@@ -72,11 +75,7 @@ def _as_text(table: pd.DataFrame) -> str:
 
 
 def _write(report: Comparison, out: Path) -> None:
-    from matplotlib.figure import Figure
-
-    write_table(report.table, out / "comparison.csv", index=True)
-    if histories := report.histories:
-        stacked = pd.concat(histories, names=["solver", None]).droplevel(1)
-        write_table(stacked, out / "histories.csv", index=True)
-        axes = Figure((10, 4), layout="constrained").subplots(1, 2, sharey=True)
-        report.plot(axes).savefig(out / "convergence.png", dpi=DPI)
+    report.to_csv(out / "comparison.csv")
+    stacked = pd.concat(report.histories, names=["solver", None]).droplevel(1)
+    write_table(stacked, out / "histories.csv", index=True)
+    save_panels(report.plot, 2, out / "convergence.png")

@@ -58,6 +58,17 @@ def table_stream(path: Path | None) -> Iterator[TextIO]:
             yield file
 
 
+def save_panels(draw: Callable[[Any], Any], count: int, *paths: Path) -> None:
+    """Save a figure of solvers, which ``draw`` puts on that many axes, without a backend."""
+    from matplotlib.figure import Figure
+
+    from reml_manifold.plots.solvers import size
+
+    figure = draw(Figure(size(count), layout="constrained").subplots(1, count, sharey=True))
+    for path in paths:
+        figure.savefig(path, dpi=DPI)
+
+
 def write_by_subject(
     table: Table, data: Curves | Partitions, path: Path | None, rows_each: int = 1
 ) -> None:

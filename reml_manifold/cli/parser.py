@@ -82,13 +82,21 @@ FLAGS = {
     "--basis": _flag("NAME", "bspline or fourier; for regress: auto, cosine, fourier or eigen"),
     "--domain": _flag("TIME", "the first and last time (default: those of the data)", nargs=2),
     "--noise-variance": _flag("V", "the variance of the noise (default: estimated)", _POSITIVE),
-    "--solver": _flag("NAME", "newton, score-newton, trust-regions or conjugate-gradient"),
+    "--solver": _flag("NAME", "newton, score-newton, lbfgs, trust-regions or conjugate-gradient"),
     "--criterion": _flag("NAME", "what chooses the model: cv or bic"),
     "--n-jobs": _flag("N", "the number of threads; -1 for one on each core", int),
     "--level": _flag("P", "the coverage of intervals (default: 0.95)", _LEVEL, default=0.95),
     "--scheduler": _flag("ADDRESS", "read and compute on this Dask cluster"),
     "--max-iterations": _flag("N", "each solver's limit (default: 10000)", _POSITIVE),
     "--max-time": _flag("SECONDS", "each solver's limit (default: 60)", _POSITIVE),
+    "--solvers": _flag("NAME", "the built-in solvers to run (default: all)", nargs="*"),
+    "--repeats": _flag("N", "time each run this often, and keep the fastest (default: 1)", int),
+    "--optimizer": _flag("MODULE:CLASS", "a solver of your own; may be repeated", action="append"),
+    "--problems": _flag("NAME", "problems, families or patterns (default: all)", nargs="+"),
+    "--starts": _flag("N", "starts on each problem: its own, then random ones (default: 1)", int),
+    "--budget": _flag("SECONDS", "processor time for each run (default: 1)", _POSITIVE),
+    "--metric": _flag("NAME", "euclidean or canonical"),
+    "--retraction": _flag("NAME", "polar, qr, cayley or exp"),
     "--outcome": _flag("COLUMN", "the column of outcomes (default: outcome, or the only one)"),
     "--outcome-sheet": _flag("NAME", "the sheet of the outcomes' workbook"),
     "--risk": _flag("NAME", "what to aim at: prediction, slope, derivative or curvature"),
@@ -115,7 +123,12 @@ _COMMANDS = {
     "compare": (
         "run every solver from one start",
         {"file": _FILE_OR_SAMPLE},
-        f"--weight {_MODEL} --max-iterations --max-time",
+        f"--weight {_MODEL} --solvers --repeats --max-iterations --max-time",
+    ),
+    "benchmark": (
+        "run the solvers, and your own, on a catalogue of problems",
+        {},
+        "--optimizer --problems --solvers --starts --repeats --budget --metric --retraction",
     ),
     "regress": (
         "regress an outcome on curves",
@@ -157,8 +170,13 @@ def build_parser() -> ArgumentParser:
         command = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
         for argument, options in files.items():
             command.add_argument(argument, **options)
-        for flag in ["--out", *flags.split()]:
+        for flag in flags.split():
             command.add_argument(flag, **FLAGS[flag])
+        if not files:  # A benchmark reads no data, and writes to its folder as it goes.
+            command.add_argument("--out", **FLAGS["--out"], dest="folder")
+            command.set_defaults(out=None)
+            continue
+        command.add_argument("--out", **FLAGS["--out"])
         reading = command.add_argument_group("reading the data")
         for flag, options in _READING.items():
             reading.add_argument(flag, **options)

@@ -1,1 +1,1 @@
-"""Pymanopt optimizers and their comparison. Knows nothing of curves."""
+"""Pymanopt optimizers. They know nothing of curves."""

@@ -1,4 +1,4 @@
-"""What all four solvers share: counting, history, callbacks and an honest verdict."""
+"""What all our solvers share: true counts, a history, callbacks and limits."""
 
 import time
 from abc import abstractmethod
@@ -11,6 +11,8 @@ import pymanopt
 from pymanopt.optimizers.optimizer import Optimizer, OptimizerResult
 
 from reml_manifold.errors import InputError
+from reml_manifold.optimizers.counting import COSTS, CountedProblem
+from reml_manifold.optimizers.tangent import TangentChart
 
 
 class Iterate(NamedTuple):
@@ -43,39 +45,6 @@ class Result(OptimizerResult):
     history: list[Iterate] = field(default_factory=list, repr=False)
 
 
-class CountedProblem:
-    """A view of a problem that counts what is asked of it, and remembers the latest gradient."""
-
-    def __init__(self, problem: pymanopt.Problem) -> None:
-        self.problem, self.manifold = problem, problem.manifold
-        self.preconditioner = problem.preconditioner
-        self.cost_evaluations = self.gradient_evaluations = 0
-        self.hessian_evaluations = self.hessian_products = 0
-        self.costed: tuple[Any, float] = (None, np.nan)
-        self.accepted: tuple[Any, float] = (None, np.nan)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.problem, name)
-
-    def cost(self, point: Any) -> float:
-        """The cost, with NaN made infinite: Pymanopt's line searches would accept it."""
-        self.cost_evaluations += 1
-        cost = float(self.problem.cost(point))
-        self.costed = point, np.inf if np.isnan(cost) else cost
-        return self.costed[1]
-
-    def riemannian_gradient(self, point: Any) -> Any:
-        """The gradient. Solvers ask for it at the points that they accept."""
-        self.gradient_evaluations += 1
-        self.accepted = point, self.costed[1] if self.costed[0] is point else np.nan
-        return self.problem.riemannian_gradient(point)
-
-    def riemannian_hessian(self, point: Any, tangent_vector: Any) -> Any:
-        """The Hessian times a tangent vector."""
-        self.hessian_products += 1
-        return self.problem.riemannian_hessian(point, tangent_vector)
-
-
 class Run(CountedProblem):
     """One solver's run on one problem: where it stands, and whether it should stop."""
 
@@ -87,9 +56,15 @@ class Run(CountedProblem):
         self.converged = False
         self._best = (np.inf, np.inf, 0)
 
+    def cost(self, point: Any) -> float:
+        """The cost, with NaN made infinite: Pymanopt's line searches would accept it."""
+        cost = float(super().cost(point))
+        return np.inf if np.isnan(cost) else cost
+
     def move_to(self, point: Any, cost: float, step_size: float = np.inf) -> None:
         """Accept a point: take its gradient, and record it."""
-        self.gradient = self.riemannian_gradient(point)
+        self.tangent = TangentChart(self, point, self.solver.second_order)
+        self.gradient = self.tangent.gradient
         self.record(point, cost, self.manifold.norm(point, self.gradient), step_size)
 
     def record(self, point: Any, cost: float, gradient_norm: float, step_size: float) -> None:
@@ -128,6 +103,9 @@ class Solver(Optimizer):
 
     patience = 30
     """Iterations without a lower cost or gradient after which the tolerance is out of reach."""
+    second_order = False
+    """Whether it asks for Hessian products, so that each gradient should prepare for them."""
+    _min_iterations = 0
 
     def __init__(
         self,
@@ -142,6 +120,11 @@ class Solver(Optimizer):
 
     def run(self, problem: pymanopt.Problem, *, initial_point: Any = None) -> Result:
         """Minimise from ``initial_point``, or else from the problem's own or a random start."""
+        return self._run(problem, initial_point, self._iterate)
+
+    def _run(
+        self, problem: pymanopt.Problem, initial_point: Any, iterate: Callable[[Run], None]
+    ) -> Result:
         self._check_problem(problem)
         point = starting_point(problem, initial_point)
         self._initialize_log()
@@ -151,7 +134,8 @@ class Solver(Optimizer):
             raise InputError(f"the cost at initial_point is {cost}; start where it is finite")
         run.move_to(point, cost)
         if run.reason is None:
-            self._iterate(run)
+            iterate(run)
+        del run.tangent  # It refers back to the run, and may hold a tape.
         if self._verbosity >= 1:
             print(run.reason)
         return Result(
@@ -160,15 +144,12 @@ class Solver(Optimizer):
             iterations=len(run.history) - 1,
             stopping_criterion=run.reason,
             time=time.time() - run.start_time,
-            cost_evaluations=run.cost_evaluations,
             step_size=run.step_size if np.isfinite(run.step_size) else None,
             gradient_norm=run.history[-1].gradient_norm,
             log=self._log,
             converged=run.converged,
-            gradient_evaluations=run.gradient_evaluations,
-            hessian_evaluations=run.hessian_evaluations,
-            hessian_products=run.hessian_products,
             history=run.history,
+            **run.counts,
         )
 
     def observe(self, run: Run, state: Iterate, idle: int) -> None:
@@ -178,7 +159,7 @@ class Solver(Optimizer):
         if self._verbosity >= 2:
             print(f"{iteration:5d}   cost {cost:+.12e}   gradient norm {norm:.3e}")
         interrupted = self._callback is not None and self._callback(run.point, state)
-        if norm < self._min_gradient_norm or norm == 0:
+        if norm == 0 or (norm < self._min_gradient_norm and iteration >= self._min_iterations):
             run.stop(f"Converged - min grad norm reached after {iteration} steps.", converged=True)
         elif interrupted:
             run.stop("Terminated - the callback asked to stop.")
@@ -191,7 +172,7 @@ class Solver(Optimizer):
                 start_time=run.start_time,
                 iteration=iteration,
                 step_size=run.step_size,
-                cost_evaluations=run.cost_evaluations,
+                cost_evaluations=run.counts[COSTS],
             )
 
     def _check_problem(self, problem: pymanopt.Problem) -> None:

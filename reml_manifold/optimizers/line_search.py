@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reml_manifold.optimizers.base import Run
+from reml_manifold.optimizers.tangent import TangentChart, typical_distance
 
 NO_DESCENT = "Terminated - the line search found no lower cost."
 
@@ -60,6 +61,51 @@ def shorten(run: Run, path: Callable[[float], Any], step: Step, slope: float) ->
     return step
 
 
+def accept(run: Run, chart: Any, direction: Any, step: Step) -> Step:
+    """Move the run to the end of a step."""
+    size = step.length * np.sqrt(chart.inner_product(direction, direction))
+    run.move_to(step.point, step.cost, size)
+    return step
+
+
+def advance(
+    run: Run, chart: Any, direction: Any, slope: float, may_overshoot: bool = False
+) -> Step | None:
+    """Move along a descent direction, further than its length if the cost falls nearly linearly."""
+
+    def path(length: float) -> Any:
+        return chart.retract(length * direction)
+
+    longest = chart.longest_step(direction)
+    step = backtrack(run, path, slope, min(1.0, longest))
+    if step is None:
+        return None
+    if step.length == 1 and step.cost - run.value < 0.75 * slope:
+        step = extend(run, path, step, longest)
+    elif step.length == 1 and may_overshoot:
+        step = shorten(run, path, step, slope)
+    return accept(run, chart, direction, step)
+
+
+def feel_way(run: Run, chart: TangentChart, direction: Any, slope: float) -> Step | None:
+    """Move along a tangent vector, by no more than its length.
+
+    A step across the whole manifold comes from a model that does not hold, so it starts short.
+    """
+
+    def path(length: float) -> Any:
+        return chart.retract(length * direction)
+
+    norm = run.manifold.norm(chart.point, direction)
+    first = 1.0 if norm <= typical_distance(run.manifold) else min(1.0, 1 / norm)
+    step = backtrack(run, path, slope, first)
+    if step is None:
+        return None
+    if step.length == first < 1:
+        step = extend(run, path, step, 1.0)
+    return accept(run, chart, direction, step)
+
+
 class InterpolatingSearch:
     """A line searcher for Pymanopt's conjugate gradient, which needs nearly exact steps.
 
@@ -67,8 +113,8 @@ class InterpolatingSearch:
     drown in rounding. This one fits a parabola, by slopes when the costs no longer tell.
     """
 
-    def __init__(self, run: Run) -> None:
-        self._run, self._length = run, 1.0
+    def __init__(self, run: Run, length: float) -> None:
+        self._run, self.length = run, length
 
     def search(
         self, objective: Any, manifold: Any, x: Any, d: Any, f0: float, df0: float
@@ -76,7 +122,7 @@ class InterpolatingSearch:
         """Return the step's size and the new point, as Pymanopt expects."""
         run, norm = self._run, manifold.norm(x, d)
         longest = 2 * typical_distance(manifold) / norm
-        length = min(self._length, longest / 2)
+        length = min(self.length, longest / 2)
 
         def path(multiple: float) -> Any:
             return manifold.retraction(x, multiple * d)
@@ -86,22 +132,14 @@ class InterpolatingSearch:
             factor = _parabola(objective(trial) - f0, length * df0)
         else:
             moved = manifold.transport(x, trial, d)
-            slope = manifold.inner_product(trial, run.riemannian_gradient(trial), moved)
+            there = TangentChart(run, trial, second_order=False)
+            slope = there.inner_product(there.gradient, moved)
             factor = df0 / (df0 - slope) if slope > df0 else np.inf
         step = backtrack(run, path, df0, min(length * np.clip(factor, 0.02, 10), longest))
         if step is None:
-            run.stop(NO_DESCENT)
             return 0.0, x
-        self._length = step.length
+        self.length = step.length
         return step.length * norm, step.point
-
-
-def typical_distance(manifold: Any) -> float:
-    """The scale of the manifold, which bounds a first trial step."""
-    try:
-        return manifold.typical_dist
-    except NotImplementedError:
-        return np.sqrt(manifold.dim)
 
 
 def _parabola(change: float, linear_change: float) -> float:

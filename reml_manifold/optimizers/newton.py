@@ -7,15 +7,7 @@ from scipy.linalg import lapack
 
 from reml_manifold.arrays import Array
 from reml_manifold.optimizers.base import Run, Solver
-from reml_manifold.optimizers.line_search import (
-    NO_DESCENT,
-    Step,
-    backtrack,
-    extend,
-    rounding,
-    shorten,
-    typical_distance,
-)
+from reml_manifold.optimizers.line_search import NO_DESCENT, Step, accept, advance, rounding
 
 # A closed-form step that promises less than this fall in the cost leaves the rest to the Hessian.
 _FAR = 0.01
@@ -43,7 +35,8 @@ class Newton(Solver):
     saddle the step follows the negative curvature out. A problem may offer ``chart(point)``:
     coordinates with a whole Hessian, which is then factorised. The REML problems do. Otherwise,
     and on large problems, the step comes from preconditioned conjugate gradients on Hessian
-    products.
+    products. Under autograd these share one tape for each point, and on a problem without a
+    Hessian they are differences of gradients.
 
     Parameters
     ----------
@@ -55,27 +48,37 @@ class Newton(Solver):
         is cheaper, and never indefinite. It is on by default, except with ``min_decrease``: that
         mostly ends short runs from warm starts, where testing the distance costs more than it
         saves. A problem without a chart has no such steps.
+    chart : bool
+        Step in the problem's chart, where it has one. The manifold's metric then only measures
+        the gradient, and its retraction is not used. False steps in the tangent space, as other
+        solvers do.
     **options
         As for :class:`Solver`.
     """
 
     patience = 10
+    second_order = True
 
     def __init__(
-        self, *, min_decrease: float = 0.0, scoring: bool | None = None, **options: Any
+        self,
+        *,
+        min_decrease: float = 0.0,
+        scoring: bool | None = None,
+        chart: bool = True,
+        **options: Any,
     ) -> None:
         super().__init__(**options)
-        self._min_decrease = min_decrease
+        self._min_decrease, self._use_chart = min_decrease, chart
         self._scoring = not min_decrease if scoring is None else scoring
 
     def _iterate(self, run: Run) -> None:
         far = self._scoring
         while run.reason is None:
-            chart = run.chart(run.point) if hasattr(run, "chart") else None
+            chart = run.chart(run.point) if self._use_chart else None
             if far and chart is not None:
                 far = self._scoring_step(run, chart)
             else:
-                self._step(run, chart or TangentChart(run))
+                self._step(run, chart or run.tangent)
 
     def _scoring_step(self, run: Run, chart: Any) -> bool:
         """Step by the expected Hessian if that promises much; return whether it paid."""
@@ -85,12 +88,11 @@ class Newton(Solver):
             max(_FAR, 2 * self._min_decrease),
         )
         if -slope > least:
-            _advance(run, chart, direction, slope, may_overshoot=-slope < _VERY_FAR)
+            advance(run, chart, direction, slope, may_overshoot=-slope < _VERY_FAR)
         return cost - run.value > 1.5 * least
 
     def _step(self, run: Run, chart: Any) -> None:
         if chart.is_dense:
-            run.hessian_evaluations += 1
             direction = _factorised_direction(chart.hessian, chart.gradient)
         else:
             direction = _iterative_direction(run, chart)
@@ -100,62 +102,12 @@ class Newton(Solver):
             if _escape(run, chart, direction, max(-_SADDLE * slope, least)):
                 return
             least /= _SADDLE
-        if -slope / 2 < least:
+        if abs(slope) / 2 < least:
             run.stop(
                 "Converged - a further step would gain less than min_decrease.", converged=True
             )
-        elif not _advance(run, chart, direction.vector, slope):
+        elif not advance(run, chart, direction.vector, slope):
             run.stop(NO_DESCENT)
-
-
-class TangentChart:
-    """The tangent space at a run's point, with the methods that a problem's own chart has."""
-
-    is_dense = False
-
-    def __init__(self, run: Run) -> None:
-        self._problem, self._point, self.gradient = run.problem, run.point, run.gradient
-
-    def hessian_product(self, vector: Any) -> Any:
-        """The Riemannian Hessian times a tangent vector."""
-        return self._problem.riemannian_hessian(self._point, vector)
-
-    def precondition(self, vector: Any) -> Any:
-        """Apply the problem's preconditioner."""
-        return self._problem.preconditioner(self._point, vector)
-
-    def inner_product(self, left: Any, right: Any) -> float:
-        """The Riemannian metric."""
-        return self._problem.manifold.inner_product(self._point, left, right)
-
-    def longest_step(self, vector: Any) -> float:
-        """The largest multiple of ``vector`` worth trying."""
-        manifold = self._problem.manifold
-        return 4 * typical_distance(manifold) / manifold.norm(self._point, vector)
-
-    def retract(self, vector: Any) -> Any:
-        """The point that a step leads to."""
-        return self._problem.manifold.retraction(self._point, vector)
-
-
-def _advance(
-    run: Run, chart: Any, direction: Any, slope: float, may_overshoot: bool = False
-) -> bool:
-    """Move along a descent direction; return whether any length lowered the cost."""
-
-    def path(length: float) -> Any:
-        return chart.retract(length * direction)
-
-    longest = chart.longest_step(direction)
-    step = backtrack(run, path, slope, min(1.0, longest))
-    if step is None:
-        return False
-    if step.length == 1 and step.cost - run.value < 0.75 * slope:
-        step = extend(run, path, step, longest)
-    elif step.length == 1 and may_overshoot:
-        step = shorten(run, path, step, slope)
-    _accept(run, chart, direction, step)
-    return True
 
 
 def _escape(run: Run, chart: Any, direction: Direction, least: float) -> bool:
@@ -170,15 +122,10 @@ def _escape(run: Run, chart: Any, direction: Direction, least: float) -> bool:
     while -curvature * length**2 / 2 > least:
         point = chart.retract(length * bend)
         if (cost := run.cost(point)) < run.value - least:
-            _accept(run, chart, bend, Step(length, point, cost))
+            accept(run, chart, bend, Step(length, point, cost))
             return True
         length /= 4
     return False
-
-
-def _accept(run: Run, chart: Any, direction: Any, step: Step) -> None:
-    size = step.length * np.sqrt(chart.inner_product(direction, direction))
-    run.move_to(step.point, step.cost, size)
 
 
 def _factorised_direction(hessian: Array, gradient: Array) -> Direction:
@@ -204,7 +151,6 @@ def _iterative_direction(run: Run, chart: Any) -> Direction:
     size = chart.inner_product(residual, search)
     target, direction = size * min(0.05, size), 0.0 * search
     for _ in range(2 * int(run.manifold.dim) + 10):
-        run.hessian_products += 1
         product = chart.hessian_product(search)
         curvature = chart.inner_product(search, product)
         if curvature <= 0:

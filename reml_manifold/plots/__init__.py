@@ -8,6 +8,7 @@ from reml_manifold.plots.components import covariance, eigenfunctions, mean, mod
 from reml_manifold.plots.convergence import convergence
 from reml_manifold.plots.individuals import design, residuals, scores, subjects
 from reml_manifold.plots.panels import overview
+from reml_manifold.plots.profiles import profiles
 
 __all__ = [
     "convergence",
@@ -17,6 +18,7 @@ __all__ = [
     "mean",
     "modes",
     "overview",
+    "profiles",
     "residuals",
     "scores",
     "scree",

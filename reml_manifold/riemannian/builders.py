@@ -19,6 +19,7 @@ from reml_manifold.losses.objective import Objective, log_noise_floor, smoothing
 from reml_manifold.losses.observations import Gaussian
 from reml_manifold.losses.structure import Structure
 from reml_manifold.losses.totals import StoredLoss, collection_loss
+from reml_manifold.riemannian.batches import CurveLosses, Members, row_loss
 from reml_manifold.riemannian.problem import Derivatives, RemlProblem
 from reml_manifold.riemannian.starts import curve_start, matrix_start
 
@@ -40,6 +41,7 @@ def sparse_problem(
     derivatives: Derivatives = "analytic",
     precondition: bool = True,
     metric: str = "euclidean",
+    retraction: str | None = None,
 ) -> RemlProblem:
     """Loss (2): (1/2n) Σ (eᵢᵀΣᵢ⁻¹eᵢ + log|Σᵢ|), with Σᵢ = ΦᵢᵀBΛBᵀΦᵢ + σ²I and eᵢ = yᵢ − Φᵢᵀβ.
 
@@ -70,6 +72,9 @@ def sparse_problem(
         Give Pymanopt's solvers the closed-form inverse Hessian as their preconditioner.
     metric : {"euclidean", "canonical"}
         Pymanopt's metric on the Stiefel manifold, or the paper's.
+    retraction : {"polar", "qr", "cayley", "exp"}, optional
+        How a step returns to the Stiefel manifold. The default is of second order in the metric:
+        polar in Pymanopt's, and the Cayley transform in the paper's.
     """
     functions = make_basis(basis, n_basis)
     check_curve_model(n_components, functions.size)
@@ -92,6 +97,8 @@ def sparse_problem(
         derivatives=derivatives,
         precondition=precondition,
         metric=metric,
+        retraction=retraction,
+        members=Members(np.arange(len(curves)), CurveLosses(curves, structure, objective.loss)),
     )
 
 
@@ -117,6 +124,7 @@ def matrix_problem(
     derivatives: Derivatives = "analytic",
     precondition: bool = True,
     metric: str = "euclidean",
+    retraction: str | None = None,
 ) -> RemlProblem:
     """Loss (9): ½ tr(Σ⁻¹S) + ½ log|Σ|, with Σ = sΦᵀBΛBᵀΦ + σ²I and S = YᵀY/n, computed by (10).
 
@@ -132,7 +140,7 @@ def matrix_problem(
         The signal strength s.
     noise_variance : float or None
         σ², or None to estimate it.
-    derivatives, precondition, metric
+    derivatives, precondition, metric, retraction
         As in :func:`sparse_problem`.
     """
     Y = np.asarray(Y, dtype=float)
@@ -163,6 +171,8 @@ def matrix_problem(
         derivatives=derivatives,
         precondition=precondition,
         metric=metric,
+        retraction=retraction,
+        members=Members(np.arange(len(Y)), partial(row_loss, loss)),
     )
 
 

@@ -7,7 +7,9 @@ import scipy.linalg
 from pymanopt.manifolds import Stiefel
 
 from reml_manifold.arrays import Array
-from reml_manifold.errors import InputError
+from reml_manifold.errors import InputError, Option
+
+RETRACTIONS = ("polar", "qr", "cayley", "exp")
 
 _MOST_ROUNDS = 500
 _TOO_FAR = (
@@ -16,28 +18,48 @@ _TOO_FAR = (
 )
 
 
-class CanonicalStiefel(Stiefel):
+class EuclideanStiefel(Stiefel):
+    """Pymanopt's Stiefel manifold, with two more retractions: ``"cayley"`` and ``"exp"``."""
+
+    def __init__(self, n: int, p: int, *, k: int = 1, retraction: str = "polar") -> None:
+        if retraction not in RETRACTIONS:
+            known = ", ".join(RETRACTIONS)
+            raise InputError(Option("retraction"), f" must be one of {known}; got {retraction!r}")
+        super().__init__(n, p, k=k, retraction=retraction)
+
+    def _retraction_cayley(self, point: Array, tangent_vector: Array) -> Array:
+        return _rotated(point, tangent_vector, _cayley)
+
+    def _retraction_exp(self, point: Array, tangent_vector: Array) -> Array:
+        return self.exp(point, tangent_vector)
+
+
+class CanonicalStiefel(EuclideanStiefel):
     """n × p matrices with orthonormal columns, with ⟨X, Y⟩ = tr Xᵀ(I − ½BBᵀ)Y at B.
 
-    Beside what Pymanopt's ``Stiefel`` offers, it has ``log``, ``dist`` and ``pair_mean``. The
-    retraction is the Cayley transform, which is of second order in this metric. ``projection`` is
-    orthogonal in both metrics, and ``transport`` projects.
+    Beside what Pymanopt's ``Stiefel`` offers, it has ``log``, ``dist`` and ``pair_mean``.
+    ``projection`` is orthogonal in both metrics, and ``transport`` projects.
 
     Parameters
     ----------
     n, p : int
         The number of rows and of columns: M and r in the paper.
+    k : int
+        The number of such matrices. With more than one, a point has the shape (k, n, p).
+    retraction : {"cayley", "exp", "polar", "qr"}
+        The first is ``exp`` with the Cayley transform in place of the matrix exponential. It is
+        of second order in this metric, which the last two are not.
     """
 
-    def __init__(self, n: int, p: int) -> None:
-        super().__init__(n, p)
-        self._name = f"Stiefel manifold St({n},{p}) in the canonical metric"
+    def __init__(self, n: int, p: int, *, k: int = 1, retraction: str = "cayley") -> None:
+        super().__init__(n, p, k=k, retraction=retraction)
+        self._name += " in the canonical metric"
 
     def inner_product(
         self, point: Array, tangent_vector_a: Array, tangent_vector_b: Array
     ) -> float:
         """tr Xᵀ(I − ½BBᵀ)Y."""
-        inside = np.vdot(point.T @ tangent_vector_a, point.T @ tangent_vector_b)
+        inside = np.vdot(point.mT @ tangent_vector_a, point.mT @ tangent_vector_b)
         return np.vdot(tangent_vector_a, tangent_vector_b) - inside / 2
 
     def norm(self, point: Array, tangent_vector: Array) -> float:
@@ -51,7 +73,7 @@ class CanonicalStiefel(Stiefel):
 
     def euclidean_to_riemannian_gradient(self, point: Array, euclidean_gradient: Array) -> Array:
         """G − BGᵀB, as in (61)."""
-        return euclidean_gradient - point @ (euclidean_gradient.T @ point)
+        return euclidean_gradient - point @ (euclidean_gradient.mT @ point)
 
     def euclidean_to_riemannian_hessian(
         self,
@@ -62,8 +84,8 @@ class CanonicalStiefel(Stiefel):
     ) -> Array:
         """The operator of the bilinear form (62)."""
         B, G, X = point, euclidean_gradient, tangent_vector
-        inside, slope = B.T @ X, B.T @ G
-        bend = B @ (X.T @ G) + G @ inside.T - (X - B @ inside) @ (slope + slope.T)
+        inside, slope = B.mT @ X, B.mT @ G
+        bend = B @ (X.mT @ G) + G @ inside.mT - (X - B @ inside) @ (slope + slope.mT)
         return self.euclidean_to_riemannian_gradient(B, euclidean_hessian + bend / 2)
 
     def weingarten(self, point: Array, tangent_vector: Array, normal_vector: Array) -> Array:
@@ -73,10 +95,6 @@ class CanonicalStiefel(Stiefel):
     def exp(self, point: Array, tangent_vector: Array) -> Array:
         """Follow the geodesic for unit time, as in Section 4.1."""
         return _rotated(point, tangent_vector, scipy.linalg.expm)
-
-    def retraction(self, point: Array, tangent_vector: Array) -> Array:
-        """``exp``, with the Cayley transform in place of the matrix exponential."""
-        return _rotated(point, tangent_vector, _cayley)
 
     def log(self, point_a: Array, point_b: Array) -> Array:
         """The tangent vector at ``point_a`` that ``exp`` takes to ``point_b``.
@@ -93,6 +111,11 @@ class CanonicalStiefel(Stiefel):
         """
         for name, point in (("point_a", point_a), ("point_b", point_b)):
             self._check_point(name, point)
+        if self._k > 1:
+            return np.stack(list(map(self._log, point_a, point_b)))
+        return self._log(point_a, point_b)
+
+    def _log(self, point_a: Array, point_b: Array) -> Array:
         frame, coordinates = _joint_frame(point_a, point_b)
         p, rotation = self._p, _nearest_completion(coordinates)
         for _ in range(_MOST_ROUNDS):
@@ -116,10 +139,10 @@ class CanonicalStiefel(Stiefel):
         return self.exp(point_a, self.log(point_a, point_b) / 2)
 
     def _check_point(self, name: str, point: Array) -> None:
-        shape = self._n, self._p
+        shape = (self._k, self._n, self._p)[self._k == 1 :]
         if np.shape(point) != shape:
             raise InputError(f"{name} must have the shape {shape}, got {np.shape(point)}")
-        if not np.abs(point.T @ point - np.eye(self._p)).max() < 1e-6:
+        if not np.abs(point.mT @ point - np.eye(self._p)).max() < 1e-6:
             raise InputError(f"{name} must have orthonormal columns; take its QR factor")
 
 
@@ -131,6 +154,9 @@ def _joint_frame(point: Array, other: Array) -> tuple[Array, Array]:
 
 
 def _rotated(point: Array, tangent_vector: Array, rotation: Callable[[Array], Array]) -> Array:
+    if point.ndim > 2:
+        pairs = zip(point, tangent_vector, strict=True)
+        return np.stack([_rotated(*pair, rotation) for pair in pairs])
     frame, coordinates = _joint_frame(point, tangent_vector)
     size, p = coordinates.shape
     half = np.zeros((size, size))

@@ -38,3 +38,8 @@ def pull_back(point: Point, parameters: Parameters, gradient: Array) -> list[Arr
     rows = layout.factor_of(gradient)
     in_x = np.concatenate([np.vecdot(rows, parameters.factor) / 2, gradient[layout.euclidean]])
     return [rows.T * np.exp(point[1][: len(rows)] / 2), in_x]
+
+
+def key_of(point: Point) -> bytes:
+    """What tells one point from another, in a cache."""
+    return point[0].tobytes() + point[1].tobytes()

@@ -5,6 +5,7 @@ its gradient and Hessian and leaves the step the same.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,12 @@ def expected_problem(problem: RemlProblem, truth: Point) -> RemlProblem:
     parameters = problem.parameters(truth)
     loss = StoredLoss(parameters.layout, [_moments(block, parameters) for block in problem.blocks])
     objective = replace(problem.objective, loss=loss)
-    metric = problem.manifold.metric
-    return RemlProblem(objective, problem.n_components, lambda: parameters, metric=metric)
+    geometry: dict[str, Any]
+    geometry = {"metric": problem.manifold.metric, "retraction": problem.manifold.retraction_name}
+    start = partial(Parameters, *parameters)
+    expected = RemlProblem(objective, problem.n_components, start, **geometry)
+    expected.penalties = problem.penalties
+    return expected
 
 
 def kl_divergence(problem: RemlProblem, truth: Point, point: Point) -> float:

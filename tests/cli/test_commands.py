@@ -91,20 +91,18 @@ def test_compare_standardises_and_writes_its_results(run, visits):
     standard = visits.assign(value=(values - values.mean()) / values.std(ddof=0))
     problem = rm.sparse_problem(standard, 1, 4, noise_variance=0.5 / values.var(ddof=0))
     rows, histories = table("c/comparison.csv"), table("c/histories.csv")
-    assert_allclose(rows["cost"], [rm.Newton().run(problem).cost] * 6, atol=1e-7)
-    assert (result.status, result.out.count(" yes ")) == (0, 6)
+    assert_allclose(rows["cost"], [rm.Newton().run(problem).cost] * 9, atol=1e-7)
+    assert (result.status, result.out.count(" yes ")) == (0, 9)
     assert_allclose(histories.groupby("solver", sort=False)["cost"].last(), rows["cost"])
     assert names_in("c") == {"comparison.csv", "histories.csv", "convergence.png"}
 
 
-def test_compare_chooses_a_model_and_says_why_solvers_fall_short(run, monkeypatch):
-    monkeypatch.setattr(rm.ScoreNewton, "run", lambda *_, **__: 1 / 0)
+def test_compare_chooses_a_model_and_says_why_solvers_fall_short(run):
     chosen = rm.FunctionalPCA(smoothing=0).fit(rm.simulate().curves)
-    result = run("compare --max-iterations 1")
+    result = run("compare --max-iterations 1 --solvers lbfgs conjugate-gradient-plain --repeats 2")
     assert f"rank {chosen.n_components_} in {chosen.n_basis_} basis functions" in result.out
-    assert "\nscore-newton: Failed - ZeroDivisionError" in result.out
-    assert "\nconjugate-gradient-plain: " in result.out
-    assert (result.status, result.out.count(" NO ")) == (0, 6)
+    assert "\nconjugate-gradient-plain: Terminated - max iterations" in result.out
+    assert (result.status, result.out.count(" NO ")) == (0, 2)
 
 
 def test_regress_matches_by_id_and_its_model_predicts(run, visits, outcomes):

@@ -179,19 +179,6 @@ def test_large_data_are_thinned(model, n_curves, n_points):
     assert axes[8].get_title().startswith("Residuals (5,000 of ")
 
 
-def test_convergence_draws_each_history_twice():
-    history = pd.DataFrame({"iteration": [0, 1], "gradient_norm": [1, 1e-7], "seconds": [0.1, 0.3]})
-    figure, histories = Figure(), {"a": history, "_mine": history[:1], "a-plain": history}
-    left, right = figure.subplots(1, 2)
-    assert plots.convergence(histories, (left, right)) is figure
-    assert_allclose(left.lines[0].get_xydata(), [[0, 1], [1, 1e-7]])
-    assert_allclose(right.lines[0].get_xydata(), [[0.1, 1], [0.3, 1e-7]])
-    assert legend(left) == list(histories)
-    first, mine, plain = left.lines
-    assert plain.get_color() == first.get_color() != mine.get_color()
-    assert plain.get_linestyle() == "--"
-
-
 def test_a_default_figure_is_pyplots_and_no_setting_changes(model, curves):
     plt.switch_backend("agg")
     before = dict(mpl.rcParams)

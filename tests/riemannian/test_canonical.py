@@ -7,8 +7,9 @@ from numpy.testing import assert_allclose
 from scipy.linalg import expm
 
 import reml_manifold as rm
-from problems.catalogue import CATALOGUE, random_start
 from problems.theory.identities import taylor_remainders
+from reml_manifold.bench.catalogue import CATALOGUE
+from reml_manifold.bench.sampling import random_start
 from reml_manifold.data.simulation import random_frame
 
 SHAPES = st.sampled_from([(2, 1), (6, 1), (2, 2), (4, 4), (5, 4), (6, 3), (12, 3), (30, 8)])
@@ -105,3 +106,21 @@ def test_taylor_remainders_of_the_three_losses(name, metric):
     direction = problem.manifold.projection(point, random_start(problem, 1))
     remainders = taylor_remainders(problem, point, direction, np.array([1e-2, 1e-3]))
     assert_allclose(np.log10(remainders[:, 0] / remainders[:, 1]), [2, 3], atol=0.1)
+
+
+@pytest.mark.parametrize("retraction", ["cayley", "exp", "polar", "qr"])
+def test_several_frames_act_as_each_alone(retraction):
+    one, many = (rm.CanonicalStiefel(5, 2, k=k, retraction=retraction) for k in (1, 3))
+    points, vectors, others = map(
+        np.stack, zip(*(draw((5, 2), s)[1:] for s in range(3)), strict=True)
+    )
+    cases = {
+        "retraction": (points, vectors),
+        "exp": (points, vectors),
+        "log": (points, many.exp(points, vectors)),
+        "euclidean_to_riemannian_hessian": (points, points + others, others, vectors),
+    }
+    for name, arguments in cases.items():
+        assert_allclose(getattr(many, name)(*arguments), list(map(getattr(one, name), *arguments)))
+    assert_allclose(many.dist(points, many.exp(points, vectors)), np.sqrt(3))
+    assert many.dim == 3 * one.dim

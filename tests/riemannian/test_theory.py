@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import reml_manifold as rm
-from problems.catalogue import random_start
 from problems.theory.identities import expansion
+from reml_manifold.bench.sampling import random_start
 
 METRICS = ["euclidean", "canonical"]
 
