@@ -10,6 +10,7 @@ EXPERIMENTS = {
     "benchmark": "speed against stock Pymanopt and against fdars",
     "accuracy": "the default fit against peers and against fixed models",
     "coverage": "how often bands and intervals hold the truth",
+    "slips": "whether slips are set aside and real data stay",
     "solvers": "every solver on the catalogue, with performance profiles",
     "general": "Newton and L-BFGS against Pymanopt's solvers, on problems like its examples",
     "theory": "the paper's rates and identities, measured",
