@@ -96,7 +96,7 @@ def n_set_aside(curves: rm.Curves) -> int:
 
 def real_sets() -> Iterator[Row]:
     """What is set aside from real data as they come."""
-    sources = {*datasets.INTERVAL_SETS.values()}
+    sources: set[tuple[str, ...]] = {*datasets.INTERVAL_SETS.values()}
     sources |= {(row[0], name, *row[1:]) for name, row in datasets.LONGITUDINAL.items()}
     sources |= {(*row[:4], value) for row in FURTHER_SETS for value in row[4:]}
     for source in sorted(sources):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Protocol
 
 from reml_manifold.data.curves import Curves
@@ -30,6 +31,21 @@ class InMemory:
     def map(self, function: Callable[[Curves], Curves]) -> "InMemory":
         """The curves that ``function`` makes of these."""
         return InMemory(function(self.curves))
+
+
+@dataclass(frozen=True)
+class InParts:
+    """Curves in several parts, in this process."""
+
+    parts: tuple[Curves, ...]
+
+    def total(self, function: Callable[[Curves], Any]) -> Any:
+        """Apply ``function`` to each part, and add up the results."""
+        return reduce(add, map(function, self.parts))
+
+    def map(self, function: Callable[[Curves], Curves]) -> "InParts":
+        """The curves that ``function`` makes of each part."""
+        return InParts(tuple(map(function, self.parts)))
 
 
 def add(left: Any, right: Any) -> Any:

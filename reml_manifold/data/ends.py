@@ -12,7 +12,7 @@ EVERYWHERE: Window = (-np.inf, np.inf)
 
 DEPTH = 11
 """The distinct numbers kept at each end. Their ten spacings give a tail's scale to a third."""
-_CHUNK = 2**15
+_CHUNK = 2**16
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,12 @@ class Ends:
         outer, count, total = np.empty(0), 0, 0.0
         for chunk in chunks(numbers, window):
             count, total = count + len(chunk), total + float(chunk.sum())
-            if len(outer) == 2 * DEPTH:
-                chunk = chunk[(chunk < outer[DEPTH - 1]) | (chunk > outer[DEPTH])]
-            if len(chunk):
+            if len(outer) < 2 * DEPTH:
                 outer = _outermost(outer, chunk)
+                continue
+            low, high = outer[DEPTH - 1 : DEPTH + 1]
+            if chunk.min(initial=low) < low or chunk.max(initial=high) > high:
+                outer = _outermost(outer, chunk[(chunk < low) | (chunk > high)])
         return cls(outer, count * repeats, total * repeats)
 
     def __add__(self, other: "Ends") -> "Ends":

@@ -1,7 +1,8 @@
 """Every number that screening rests on, with its reason."""
 
-TAIL_CHANCE = 1e-3
-"""An exponential tail must leave so wide a gap less often than this. Lighter ones never do."""
+RARE = 1e-3
+"""Clean data must give a gap so wide, or copies so many, less often than this. For gaps it is the
+chance in an exponential tail; in a Gaussian one it is far smaller."""
 
 VALUE_REACHES = 1.5
 """A gap in the values must be this many times the rest's reach from their mean, as in Tukey's

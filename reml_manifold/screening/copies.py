@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import pdtrc
 
 from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.collection import Collection
@@ -13,7 +14,7 @@ from reml_manifold.data.curves import Curves
 from reml_manifold.screening import constants
 
 _CHUNK = 2**14
-# Subjects with more distinct rows than this count as having this many, which only favours chance.
+# Subjects with more distinct times than this count as having this many, which only favours chance.
 _LONGEST = 256
 
 
@@ -51,7 +52,7 @@ class _Ties(NamedTuple):
         The replicates that tie and that differ once k is divided out: of the other subjects, and
         of the whole ones.
     sizes : ndarray
-        The subjects that repeat a time, counted by their number of distinct rows.
+        The subjects that repeat a time, counted by their number of distinct times.
     values : list
         A few of the values that tie.
     """
@@ -75,7 +76,8 @@ def find_copies(data: Collection) -> Callable[[Curves], Indices] | None:
     # Where replicates practically never differ, each tie is a copy.
     if ties.tied.sum() >= constants.BEYOND_CHANCE * (ties.untied.sum() + 1):
         return partial(_copies, every_tie=True)
-    return _copies if ties.n_whole > constants.BEYOND_CHANCE * expected else None
+    is_many = ties.n_whole > constants.BEYOND_CHANCE * expected
+    return _copies if is_many and pdtrc(ties.n_whole - 1, expected) < constants.RARE else None
 
 
 def _pieces(curves: Curves) -> Iterator[tuple[int, int]]:
@@ -117,7 +119,7 @@ def _count_ties(curves: Curves) -> _Ties:
         tied += np.bincount(is_whole[runs.lengths > runs.factors], minlength=2)
         untied += np.bincount(is_whole[runs.is_replicate], minlength=2)
         repeating = np.unique(runs.owners[is_tied | runs.is_replicate])
-        lengths = np.bincount(runs.owners)[repeating].clip(max=_LONGEST)
+        lengths = np.bincount(runs.owners[~runs.is_replicate])[repeating].clip(max=_LONGEST)
         sizes += np.bincount(lengths, minlength=len(sizes))
         values += [*np.unique(piece.values[runs.order[runs.starts[is_tied]]])[: constants.SEVERAL]]
     return _Ties(n_whole, tied, untied, sizes, values)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +43,7 @@ def fence(role: str, rest: Ends, sign: int, reaches: float | None = None) -> flo
     reaches = reaches or (constants.VALUE_REACHES if role == "value" else constants.TIME_REACHES)
     widths = [reaches * (tail[0] - sign * rest.mean), constants.LEAST_SHARE_OF_RANGE * (high - low)]
     if role == "value":
-        ratio = constants.TAIL_CHANCE ** (-1 / (len(tail) - 1)) - 1
+        ratio = constants.RARE ** (-1 / (len(tail) - 1)) - 1
         widths.append(ratio * np.sum(tail - tail[-1]))
     return sign * float(tail[0] + max(widths))
 
@@ -55,7 +54,7 @@ def peel(data: Collection, role: str, is_real: Callable[[Gap], bool]) -> tuple[E
     Return the rest, and the fences at which anything was cut off.
     """
     rest: Ends = data.total(partial(_ends, role, EVERYWHERE))
-    fences, most = list(EVERYWHERE), ceil(constants.MOST_SHARE * rest.count)
+    fences, most = list(EVERYWHERE), int(constants.MOST_SHARE * rest.count)
     while gap := _widest_gap(data, role, rest, most, is_real):
         rest, fences[gap.sign > 0] = gap.rest, fence(role, gap.rest, gap.sign)
     return rest, (fences[0], fences[1])
@@ -67,12 +66,14 @@ def _widest_gap(
     if len(ends.outer) < 3:
         return None
     (low, high), count = ends.span, partial(_count_by_bin, role, ends.span)
-    # Some of the numbers leave every gap that all of them do, so a glimpse clears most data.
-    if (step := ends.count // _GLIMPSE) > 1 and not _empty_runs(data.total(partial(count, step))):
-        return None
-    counts, real_sides = data.total(partial(count, 1)), set()
-    for sign, middle in _empty_runs(counts):
-        if sign in real_sides or np.split(counts, [int(middle)])[sign > 0].sum() > most:
+    if (step := ends.count // _GLIMPSE) > 1:
+        # Some of the numbers leave every gap that all of them do, so a glimpse clears most data.
+        glimpse = data.total(partial(count, step))
+        if not _empty_runs(glimpse, most=0.99 * glimpse.sum()):
+            return None
+    real_sides = set()
+    for sign, middle in _empty_runs(data.total(partial(count, 1)), most):
+        if sign in real_sides:
             continue
         cut = low + (high - low) * (middle / _BINS)
         inner, outer = ((low, cut), (cut, high))[::sign]
@@ -86,16 +87,17 @@ def _widest_gap(
     return None
 
 
-def _empty_runs(counts: Indices) -> list[tuple[int, float]]:
-    """The side and the middle of each run of empty bins that may be wide enough, widest first."""
+def _empty_runs(counts: Indices, most: float) -> list[tuple[int, float]]:
+    """The side and middle of each wide run of empty bins with few rows beyond, widest first."""
     filled = np.concatenate([[0], np.flatnonzero(counts[1:-1]) + 1, [_BINS - 1]])
     starts, stops = filled[:-1] + 1, filled[1:]
+    lengths, below = stops - starts, counts.cumsum()[starts]
+    # A gap reaches into the bin at each end of its run, and the rest end within the inner one.
+    widest = (lengths + 3) * (lengths > 0) / constants.LEAST_SHARE_OF_RANGE
     runs = [
-        (stops[run] - starts[run], sign, (starts[run] + stops[run]) / 2)
-        for sign, inner in ((1, starts), (-1, _BINS - stops))
-        for run in np.flatnonzero(
-            (stops > starts) & (stops - starts + 3 > constants.LEAST_SHARE_OF_RANGE * inner)
-        )
+        (lengths[run], sign, (starts[run] + stops[run]) / 2)
+        for sign, inner, beyond in ((1, starts, counts.sum() - below), (-1, _BINS - stops, below))
+        for run in np.flatnonzero((inner < widest) & (beyond <= most))
     ]
     return [(sign, float(middle)) for _, sign, middle in sorted(runs, reverse=True)]
 

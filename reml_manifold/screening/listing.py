@@ -28,6 +28,11 @@ def table(curves: Curves, found: Mapping[str, Indices]) -> pd.DataFrame:
     )
 
 
+def joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """The tables of several parts, in an order that owes nothing to the parts' or the rows'."""
+    return pd.concat(tables).sort_values(["id", "time", "value"], ignore_index=True)
+
+
 def empty_table(axes: Axes) -> pd.DataFrame:
     """The table's columns, without a row."""
     ids, numbers = np.empty(0, object), np.empty(0)

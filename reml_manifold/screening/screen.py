@@ -10,7 +10,7 @@ import pandas as pd
 
 from reml_manifold.arrays import Indices
 from reml_manifold.data.axes import Axes
-from reml_manifold.data.collection import Collection
+from reml_manifold.data.collection import Collection, InMemory, InParts
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.ends import DEPTH, EVERYWHERE, Ends, Window
 from reml_manifold.screening import constants, listing
@@ -35,7 +35,7 @@ def screen(data: Collection, domain: Any) -> Screened:
     def without(reason: str, pick: Callable[[Curves], Indices]) -> Collection:
         found = data.total(partial(_listed, reason, pick))
         tables.extend(found)
-        return data.map(partial(_without, pick)) if found else data
+        return _remove(data, pick) if found else data
 
     times, kept_domain = _time_limits(data, domain)
     if times != EVERYWHERE:
@@ -50,7 +50,7 @@ def screen(data: Collection, domain: Any) -> Screened:
     if len(rest.outer) >= DEPTH and (copies := find_copies(data)):
         data = without(listing.COPY, copies)
     limits = Limits((fence("value", rest, -1), fence("value", rest, 1)), times, rest.mean)
-    return Screened(data, limits, pd.concat(tables, ignore_index=True) if tables else None)
+    return Screened(data, limits, listing.joined(tables) if tables else None)
 
 
 def _time_limits(data: Collection, domain: Any) -> tuple[Window, Window]:
@@ -61,31 +61,42 @@ def _time_limits(data: Collection, domain: Any) -> tuple[Window, Window]:
     rest, fences = peel(data, "time", partial(is_real, data))
     if not rest.count:
         return EVERYWHERE, EVERYWHERE
-    parents, (axes, *_) = data.total(_parents_and_axes)
-    known = np.append(rest.outer, parents.outer)
+    domains, parents, (axes, *_) = data.total(_origins)
+    known = np.concatenate([rest.outer, parents.outer, domains.span])
     limits, given = list(fences), None if domain is None else axes.to_domain(domain)
     for side, sign in enumerate((-1, 1)):
         limit = fence("time", rest, sign)
         if 0 < np.count_nonzero(sign * parents.outer > sign * limit) < constants.SEVERAL:
             limits[side] = limit
         if given is not None and sign * given[side] > sign * limits[side]:
-            all_inside = np.max(sign * parents.outer) <= sign * given[side]
+            all_inside = np.max(sign * known) <= sign * given[side]
             limits[side] = sign * np.inf if all_inside else given[side]
     near = known[(known >= limits[0]) & (known <= limits[1])]
     return (limits[0], limits[1]), (float(near.min()), float(near.max()))
 
 
-def _parents_and_axes(curves: Curves) -> tuple[Ends, list[Axes]]:
-    """The outermost times behind a part's domain, and its axes if it has measurements."""
+def _origins(curves: Curves) -> tuple[Ends, Ends, list[Axes]]:
+    """A part's domain, its parent's outermost times and its axes, if it has measurements."""
+    none = Ends(np.empty(0))
     if not len(curves.values):
-        return Ends(np.empty(0)), []
-    outer = np.array(curves.domain) if curves.parent_times is None else curves.parent_times
-    return Ends(outer), [curves.axes]
+        return none, none, []
+    parent = none if curves.parent_times is None else Ends(curves.parent_times)
+    return Ends(np.array(curves.domain)), parent, [curves.axes]
 
 
 def _listed(reason: str, pick: Callable[[Curves], Indices], curves: Curves) -> list[pd.DataFrame]:
     rows = pick(curves)
     return [listing.table(curves, {reason: rows})] if len(rows) else []
+
+
+def _remove(data: Collection, pick: Callable[[Curves], Indices]) -> Collection:
+    """Curves on a grid that lose no row stay a part of their own, since a grid is fitted faster."""
+    if isinstance(data, InMemory) and (curves := data.curves).grid is not None:
+        touched = np.zeros(len(curves), bool)
+        touched[curves.owners(pick(curves))] = True
+        if touched.mean() < 0.5:
+            return InParts((curves[~touched], _without(pick, curves[touched])))
+    return data.map(partial(_without, pick))
 
 
 def _without(pick: Callable[[Curves], Indices], curves: Curves) -> Curves:

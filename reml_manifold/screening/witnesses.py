@@ -36,7 +36,7 @@ def is_real(data: Collection, gap: Gap) -> bool:
     if n_backed and pdtrc(ceil(n_backed / 2) - 1, by_chance) < constants.COINCIDENCE:
         return True
     if gap.role == "value":
-        return _share_times(data, len(np.unique(numbers)), np.unique(times))
+        return _time_explains(data, gap, numbers, np.unique(times))
     is_follow_up = gap.sign > 0 and evidence.n_far_subjects >= constants.SEVERAL
     if is_follow_up and gap.beyond[0] < fence("time", gap.rest, 1, constants.FOLLOW_UP_REACHES):
         return True
@@ -79,15 +79,18 @@ def _evidence(gap: Gap, curves: Curves) -> _Evidence:
     )
 
 
-def _share_times(data: Collection, n_values: int, times: Array) -> bool:
-    """Whether distinct far values keep to one stretch of time, or to a few times, as peaks do.
+def _time_explains(data: Collection, gap: Gap, values: Array, times: Array) -> bool:
+    """Whether far values carry a trend on past all other rows, or keep to a few times like peaks.
 
     k slips fall in d places that hold a share q of the rows with a chance under C(k, d) qᵏ⁻ᵈ.
     """
-    if n_values < 2:
-        return False
-    *counts, n_rows = data.total(partial(_count_at, times))
-    for places, count in zip((1, len(times)), counts, strict=True):
+    n_before, n_between, n_at, n_after = data.total(partial(_count_round, times))
+    is_alone_at_an_end = n_between == len(values) and not (n_before and n_after)
+    reach = abs(gap.edge - gap.rest.mean)
+    if is_alone_at_an_end and np.abs(values - gap.rest.mean).max() < constants.DIGIT * reach:
+        return True
+    n_values, n_rows = len(np.unique(values)), n_before + n_between + n_after
+    for places, count in ((1, n_between), (len(times), n_at)):
         if (spare := n_values - places) > 0:
             log_ways = -log(n_values + 1) - betaln(spare + 1, places + 1)
             if log_ways + spare * log(count / n_rows) < log(constants.COINCIDENCE):
@@ -95,9 +98,10 @@ def _share_times(data: Collection, n_values: int, times: Array) -> bool:
     return False
 
 
-def _count_at(times: Array, curves: Curves) -> Indices:
-    """The rows between the first and the last of these times, those at one of them, and all."""
+def _count_round(times: Array, curves: Curves) -> Indices:
+    """The rows before these rising times, from the first to the last, at one of them, and after."""
     own = curves.stored_times
     between = own[(own >= times[0]) & (own <= times[-1])]
-    counts = np.array([len(between), np.count_nonzero(np.isin(between, times)), len(own)])
+    before, at = np.count_nonzero(own < times[0]), np.count_nonzero(np.isin(between, times))
+    counts = np.array([before, len(between), at, len(own) - before - len(between)])
     return counts * (1 if curves.grid is None else len(curves))

@@ -178,8 +178,7 @@ def test_dask_sets_the_same_rows_aside(slipped):
     frame = pd.concat([slipped, slipped[slipped["id"] < 9]], ignore_index=True)
     parts = dd.from_pandas(frame, npartitions=4)
     local, spread = small().fit(frame), small().fit(parts)
-    rows = [sorted(fit.set_aside_.to_numpy().tolist()) for fit in (local, spread)]
-    assert rows[0] == rows[1]
+    assert_frame_equal(spread.set_aside_, local.set_aside_)
     assert local.set_aside_["reason"].nunique() == 3
     assert_same_fit(spread, local)
     assert_frame_equal(local.transform(parts).compute().sort_index(), local.transform(frame))
@@ -193,3 +192,14 @@ def test_regression_on_scores_inherits_it_all(chicks, slipped):
     )
     assert len(fit.fpca_.set_aside_) == 2
     assert_allclose(fit.predict(slipped), expected.predict(clean), rtol=1e-6)
+
+
+@pytest.mark.parametrize("n_curves", [100, 12_000])
+def test_a_grid_with_a_slip_gives_the_fit_without_it(n_curves):
+    frame = rm.simulate(n_curves, n_points=10, grid=True).curves.to_frame()
+    model, clean = (
+        small(smoothing=1.0).fit(f) for f in (changed(frame, 5, value=999.0), frame.drop(5))
+    )
+    assert model.set_aside_["value"].tolist() == [999]
+    assert_allclose(model.log_likelihood_, clean.log_likelihood_, atol=0.5)
+    assert_allclose(model.eigenvalues_, clean.eigenvalues_, rtol=1e-3)
