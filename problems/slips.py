@@ -184,5 +184,5 @@ def main(arguments: list[str]) -> None:
         report()
         return
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        grids = [cost(n_curves, n_points=100, grid=True) for n_curves in (200, 100_000)]
+        grids = [cost(n_curves, n_points=100, grid=True) for n_curves in (200, 2000, 100_000)]
         show("The cost of screening", [cost(200), cost(1_000_000), *grids], digits=1)

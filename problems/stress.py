@@ -100,7 +100,7 @@ def outcome(frame: pd.DataFrame, options: dict[str, Any]) -> str:
 
 def _gain_left(model: rm.FunctionalPCA, frame: pd.DataFrame) -> float:
     """How much a solver that shares no step with Newton lowers the summed cost from the fit."""
-    fitted = model.model_
+    fitted, frame = model.model_, _less(frame, model.set_aside_)
     standard = frame.assign(value=fitted.scaling.values(frame["value"].to_numpy()))
     shape = model.n_components_, model.n_basis_
     problem = rm.sparse_problem(standard, *shape, basis=model.basis, smoothing=model.smoothing_)
@@ -109,6 +109,16 @@ def _gain_left(model: rm.FunctionalPCA, frame: pd.DataFrame) -> float:
             problem, initial_point=problem.point(fitted.parameters)
         )
     return (result.history[0].cost - result.cost) * fitted.n_curves
+
+
+def _less(frame: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """The table less one row for each of ``rows``."""
+    names = ["id", "time", "value"]
+    own, gone = (
+        pd.MultiIndex.from_frame(table[names].assign(copy=table.groupby(names).cumcount()))
+        for table in (frame, rows)
+    )
+    return frame[~own.isin(gone)]
 
 
 def main(arguments: list[str]) -> None:
