@@ -68,6 +68,7 @@ def _widest_gap(
     (low, high), count = ends.span, partial(_count_by_bin, role, ends.span)
     if (step := ends.count // _GLIMPSE) > 1:
         # Some of the numbers leave every gap that all of them do, so a glimpse clears most data.
+        # It cannot count what lies beyond a gap, so it rules out only a side with nearly all of it.
         glimpse = data.total(partial(count, step))
         if not _empty_runs(glimpse, most=0.99 * glimpse.sum()):
             return None
