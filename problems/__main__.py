@@ -13,6 +13,7 @@ EXPERIMENTS = {
     "slips": "whether slips are set aside and real data stay",
     "solvers": "every solver on the catalogue, with performance profiles",
     "general": "Newton and L-BFGS against Pymanopt's solvers, on problems like its examples",
+    "variants": "what a penalty and a batch cost, and where the closed form falls short",
     "theory": "the paper's rates and identities, measured",
     "regression": "functional regression against ridge, PLS and the best fixed dimension",
     "scale": "a million curves, long curves, threads and Dask",

@@ -61,7 +61,7 @@ def against_fdars(name: str, n_curves: int, seed: int) -> dict[str, Any]:
 
 
 def agreement(seed: int) -> Iterator[dict[str, Any]]:
-    """Whether the four solvers meet, and what the preconditioner saves conjugate gradient."""
+    """Whether our solvers meet, and what the preconditioner saves conjugate gradient."""
     cases = {
         name: rm.sparse_problem(rm.simulate(300, truth(name, seed), seed=seed).curves, *shape)
         for name, shape in MODELS.items()
@@ -72,11 +72,11 @@ def agreement(seed: int) -> Iterator[dict[str, Any]]:
     )
     for name, problem in cases.items():
         table = rm.compare(problem).table
-        four, iterations = table.loc[list(SOLVERS)], table["iterations"]
+        ours, iterations = table.loc[list(SOLVERS)], table["iterations"]
         yield {
             "problem": name,
-            "all converged": four["converged"].all(),
-            "spread of costs": f"{np.ptp(four['cost']):.0e}",
+            "all converged": ours["converged"].all(),
+            "spread of costs": f"{np.ptp(ours['cost']):.0e}",
             "CG iterations": iterations["conjugate-gradient"],
             "plain": iterations["conjugate-gradient-plain"],
         }
@@ -91,7 +91,7 @@ def main(arguments: list[str]) -> None:
     rows = [against_stock(name, n, options.seed) for name in MODELS for n in options.sizes]
     speed_ups = show("Newton against stock Pymanopt", rows, digits=1)["speed-up"]
     print(f"Geometric mean {geometric_mean(speed_ups):.0f}, least {speed_ups.min():.0f}")
-    table = show("The four solvers from the default start", agreement(options.seed))
+    table = show("Our solvers from the default start", agreement(options.seed))
     print(
         f"The preconditioner's gain: {geometric_mean(table['plain'] / table['CG iterations']):.1f}"
     )

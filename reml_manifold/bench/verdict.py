@@ -89,26 +89,25 @@ def lowest_curvature(problem: pymanopt.Problem, point: Any) -> tuple[float, floa
 
     In ζ = log λ a vanished component looks stationary and flat, even where growing it would
     help. So a REML problem is judged in its chart, relative to the closed form; or, if it has a
-    penalty, with each ζ scaled as a step in the root of λ is.
+    penalty, in the roots of its eigenvalues.
     """
     if isinstance(problem, RemlProblem) and not problem.penalties:
         chart = problem.chart_of(problem.evaluation(point))
         start = np.random.default_rng(0).standard_normal(len(chart.gradient))
-        return _lanczos(chart.hessian_product, np.dot, start, len(start), chart.precondition)
+        return _lanczos(chart.hessian_product, chart.precondition, np.dot, start, len(start))
     tangent, start = TangentChart(problem, point), random_direction(problem.manifold, point)
-    scaled: Operator = _same
+    product: Operator = tangent.hessian_product
     if isinstance(problem, RemlProblem):
-        scale, rank = np.ones(len(point[1])), problem.n_components
-        scale[:rank] = np.exp(-point[1][:rank].clip(-200, 0) / 2)
+        product = _in_roots(tangent, problem.n_components)
 
-        def scaled(vector: Any) -> Any:
-            return tangent.mended([vector[0], scale * vector[1]])
+    def tangent_part(vector: Any) -> Any:
+        """Rounding error off the tangent space grows as an eigenvalue of zero would. Once it
+        swamps the rest, any lower eigenvalue has grown still more, and the search can end."""
+        part = tangent.mended(vector)
+        return float(inner(part, part) > 1e-12 * inner(vector, vector)) * part
 
-    def product(vector: Any) -> Any:
-        return scaled(tangent.hessian_product(scaled(vector)))
-
-    size = problem.manifold.dim
-    return _lanczos(product, tangent.inner_product, start, size, mended=tangent.mended)
+    inner = tangent.inner_product
+    return _lanczos(product, tangent_part, inner, start, problem.manifold.dim)
 
 
 def is_saddle(lowest: float, largest: float, gradient_norm: float) -> bool:
@@ -120,17 +119,19 @@ def is_saddle(lowest: float, largest: float, gradient_norm: float) -> bool:
     return lowest < -np.sqrt(gradient_norm * min(largest, 1)) - 1e-7 * largest
 
 
-def _same(vector: Any) -> Any:
-    return vector
+def _in_roots(tangent: TangentChart, rank: int) -> Operator:
+    """The Hessian, with each ζ below zero scaled as a step in the root of λ is."""
+    scale = np.ones(len(tangent.point[1]))
+    scale[:rank] = np.exp(-tangent.point[1][:rank].clip(-200, 0) / 2)
+
+    def scaled(vector: Any) -> Any:
+        return tangent.mended([vector[0], scale * vector[1]])
+
+    return lambda vector: scaled(tangent.hessian_product(scaled(vector)))
 
 
 def _lanczos(
-    product: Operator,
-    inner: Callable[..., float],
-    start: Any,
-    size: int,
-    precondition: Operator = _same,
-    mended: Operator = _same,
+    product: Operator, precondition: Operator, inner: Callable[..., float], start: Any, size: int
 ) -> tuple[float, float]:
     """The lowest Ritz value of the preconditioned operator, and its largest Rayleigh quotient."""
     residual, previous = start, 0.0 * start
@@ -144,7 +145,7 @@ def _lanczos(
         diagonal.append(inner(vector, image))
         if not np.isfinite(diagonal[-1]):
             return np.nan, np.nan
-        residual, previous = mended(image - diagonal[-1] * current - norm * previous), current
+        residual, previous = image - diagonal[-1] * current - norm * previous, current
         vector = precondition(residual)
         norm = np.sqrt(max(inner(residual, vector), 0))
         values, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=(0, 0))

@@ -90,7 +90,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
     robust : "auto" or bool
         Set impossible values, far times and copied rows aside, with a warning. False keeps every
         row, and so does "auto" with ``smoothing=0``.
-    solver : {"newton", "score-newton", "trust-regions", "conjugate-gradient"}
+    solver : {"newton", "score-newton", "lbfgs", "trust-regions", "conjugate-gradient"}
         The optimizer.
     criterion : {"cv", "bic"}
         What chooses the model: approximate leave-one-curve-out cross-validation, or BIC.

@@ -61,6 +61,11 @@ class Run(CountedProblem):
         cost = float(super().cost(point))
         return np.inf if np.isnan(cost) else cost
 
+    @property
+    def is_preconditioned(self) -> bool:
+        """Whether the problem's preconditioner is more than the identity."""
+        return self.preconditioner(self.point, self.gradient) is not self.gradient
+
     def move_to(self, point: Any, cost: float, step_size: float = np.inf) -> None:
         """Accept a point: take its gradient, and record it."""
         self.tangent = TangentChart(self, point, self.solver.second_order)

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from reml_manifold.errors import InputError, Option
 from reml_manifold.optimizers.base import Run, Solver
 from reml_manifold.optimizers.derivatives import Operator
-from reml_manifold.optimizers.line_search import NO_DESCENT, Step, advance, feel_way, rounding
-from reml_manifold.optimizers.tangent import typical_distance
+from reml_manifold.optimizers.line_search import NO_DESCENT, Step, advance, rounding
 
 # The share by which the cost may miss a parabola along a step, for that to count as quadratic.
 _QUADRATIC = 0.05
@@ -81,8 +80,7 @@ class LBFGS(Solver):
         self._memory: int = int(memory)
 
     def _iterate(self, run: Run) -> None:
-        memory = Memory(maxlen=self._memory)
-        preconditioned = run.preconditioner(run.point, run.gradient) is not run.gradient
+        memory, preconditioned = Memory(maxlen=self._memory), run.is_preconditioned
         while run.reason is None:
             self._step(run, memory, preconditioned)
 
@@ -96,8 +94,7 @@ class LBFGS(Solver):
         return lambda vector: scale * here.precondition(vector)
 
     def _search(self, run: Run, direction: Any, slope: float) -> Step | None:
-        is_long = run.manifold.norm(run.point, direction) > typical_distance(run.manifold)
-        return (feel_way if is_long else advance)(run, run.tangent, direction, slope)
+        return advance(run, run.tangent, direction, slope)
 
     def _step(self, run: Run, memory: Memory, preconditioned: bool) -> None:
         here, cost = run.tangent, run.value

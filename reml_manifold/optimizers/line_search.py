@@ -69,40 +69,37 @@ def accept(run: Run, chart: Any, direction: Any, step: Step) -> Step:
 
 
 def advance(
-    run: Run, chart: Any, direction: Any, slope: float, may_overshoot: bool = False
+    run: Run,
+    chart: Any,
+    direction: Any,
+    slope: float,
+    may_overshoot: bool = False,
+    may_extend: bool = True,
 ) -> Step | None:
-    """Move along a descent direction, further than its length if the cost falls nearly linearly."""
+    """Move along a descent direction: further than its length, if the cost falls nearly linearly.
 
-    def path(length: float) -> Any:
-        return chart.retract(length * direction)
-
-    longest = chart.longest_step(direction)
-    step = backtrack(run, path, slope, min(1.0, longest))
-    if step is None:
-        return None
-    if step.length == 1 and step.cost - run.value < 0.75 * slope:
-        step = extend(run, path, step, longest)
-    elif step.length == 1 and may_overshoot:
-        step = shorten(run, path, step, slope)
-    return accept(run, chart, direction, step)
-
-
-def feel_way(run: Run, chart: TangentChart, direction: Any, slope: float) -> Step | None:
-    """Move along a tangent vector, by no more than its length.
-
-    A step across the whole manifold comes from a model that does not hold, so it starts short.
+    A tangent vector across the whole manifold comes from a model that does not hold, so such a
+    step starts short, and feels its way.
     """
 
     def path(length: float) -> Any:
         return chart.retract(length * direction)
 
-    norm = run.manifold.norm(chart.point, direction)
-    first = 1.0 if norm <= typical_distance(run.manifold) else min(1.0, 1 / norm)
+    longest = chart.longest_step(direction)
+    first, feels_way = min(1.0, longest), False
+    if isinstance(chart, TangentChart):
+        norm = run.manifold.norm(chart.point, direction)
+        if feels_way := norm > max(typical_distance(run.manifold), 1):
+            first = 2.0 ** -np.ceil(np.log2(norm))  # About a unit, from which doubling meets one.
     step = backtrack(run, path, slope, first)
     if step is None:
         return None
-    if step.length == first < 1:
+    if feels_way and step.length == first:
         step = extend(run, path, step, 1.0)
+    elif step.length == 1 and may_extend and step.cost - run.value < 0.75 * slope:
+        step = extend(run, path, step, longest)
+    elif step.length == 1 and may_overshoot:
+        step = shorten(run, path, step, slope)
     return accept(run, chart, direction, step)
 
 

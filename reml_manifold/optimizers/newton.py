@@ -44,10 +44,11 @@ class Newton(Solver):
         Also converge once a full step promises less than this fall in the cost, at a point where
         the Hessian is positive definite. Unlike the gradient norm, that does not depend on scale.
     scoring : bool, optional
-        While the optimum is far, step by the chart's expected Hessian, as Fisher scoring does: it
+        While the optimum is far, step by the expected Hessian, as Fisher scoring does: it
         is cheaper, and never indefinite. It is on by default, except with ``min_decrease``: that
         mostly ends short runs from warm starts, where testing the distance costs more than it
-        saves. A problem without a chart has no such steps.
+        saves. A problem has such steps if it has a chart, or is preconditioned by its
+        ``inverse_hessian``.
     chart : bool
         Step in the problem's chart, where it has one. The manifold's metric then only measures
         the gradient, and its retraction is not used. False steps in the tangent space, as other
@@ -75,8 +76,9 @@ class Newton(Solver):
         far = self._scoring
         while run.reason is None:
             chart = run.chart(run.point) if self._use_chart else None
-            if far and chart is not None:
-                far = self._scoring_step(run, chart)
+            far = far and (chart is not None or _has_closed_form(run))
+            if far:
+                far = self._scoring_step(run, chart or run.tangent)
             else:
                 self._step(run, chart or run.tangent)
 
@@ -108,6 +110,11 @@ class Newton(Solver):
             )
         elif not advance(run, chart, direction.vector, slope):
             run.stop(NO_DESCENT)
+
+
+def _has_closed_form(run: Run) -> bool:
+    """Whether the preconditioner is an inverse Hessian, which gives a step its length too."""
+    return hasattr(run, "inverse_hessian") and run.is_preconditioned
 
 
 def _escape(run: Run, chart: Any, direction: Direction, least: float) -> bool:

@@ -9,7 +9,7 @@ from reml_manifold.errors import InputError
 from reml_manifold.optimizers.base import Run
 from reml_manifold.optimizers.derivatives import Operator, as_tangent
 from reml_manifold.optimizers.lbfgs import LBFGS, Memory, Secant
-from reml_manifold.optimizers.line_search import Step, advance, feel_way
+from reml_manifold.optimizers.line_search import Step, advance
 
 # Steps this long, as the Hessian measures them, change the model by about its own size. The closed
 # form is then out of date.
@@ -60,7 +60,7 @@ class ScoreNewton(LBFGS):
         return lambda vector: as_tangent(run.manifold, run.inverse_hessian(run.point, vector))
 
     def _search(self, run: Run, direction: Any, slope: float) -> Step | None:
-        return feel_way(run, run.tangent, direction, slope)
+        return advance(run, run.tangent, direction, slope, may_extend=False)
 
 
 class _Place:

@@ -1,0 +1,31 @@
+"""Write a solver, and get its table and its profiles over the catalogue."""
+
+from itertools import count
+
+from pymanopt.optimizers.optimizer import OptimizerResult
+
+import reml_manifold as rm
+
+
+class HeavyBall:
+    """Preconditioned descent with momentum. The bench keeps the counts, the time and the limits."""
+
+    def run(self, problem, *, initial_point):
+        manifold, point = problem.manifold, initial_point
+        cost, step = problem.cost(point), manifold.zero_vector(point)
+        for iteration in count():
+            gradient = problem.riemannian_gradient(point)
+            if manifold.norm(point, gradient) < 1e-6:
+                return OptimizerResult(point, cost, iteration, "The gradient is small.", 0.0)
+            descent = -problem.preconditioner(point, gradient)
+            step = descent + 0.1 * step
+            while (lower := problem.cost(trial := manifold.retraction(point, step))) > cost + 1e-12:
+                step = descent = descent / 2
+            point, cost, step = trial, lower, manifold.transport(point, trial, step)
+
+
+report = rm.benchmark({"heavy ball": HeavyBall()}, solvers=["score-newton"], budget=0.2)
+print(report.table[["problem", "solver", "converged", "excess_cost", "seconds"]], report, sep="\n")
+report.to_latex("table.tex")
+report.plot().savefig("performance.pdf")
+report.plot(kind="data", measure="evaluations").savefig("data.png")
