@@ -1,7 +1,5 @@
 """Write a solver, and get its table and its profiles over the catalogue."""
 
-from itertools import count
-
 from pymanopt.optimizers.optimizer import OptimizerResult
 
 import reml_manifold as rm
@@ -13,15 +11,15 @@ class HeavyBall:
     def run(self, problem, *, initial_point):
         manifold, point = problem.manifold, initial_point
         cost, step = problem.cost(point), manifold.zero_vector(point)
-        for iteration in count():
-            gradient = problem.riemannian_gradient(point)
-            if manifold.norm(point, gradient) < 1e-6:
-                return OptimizerResult(point, cost, iteration, "The gradient is small.", 0.0)
+        iterations = 0
+        while manifold.norm(point, gradient := problem.riemannian_gradient(point)) >= 1e-6:
             descent = -problem.preconditioner(point, gradient)
             step = descent + 0.1 * step
             while (lower := problem.cost(trial := manifold.retraction(point, step))) > cost + 1e-12:
                 step = descent = descent / 2
             point, cost, step = trial, lower, manifold.transport(point, trial, step)
+            iterations += 1
+        return OptimizerResult(point, cost, iterations, "The gradient is small.", time=0.0)
 
 
 report = rm.benchmark({"heavy ball": HeavyBall()}, solvers=["score-newton"], budget=0.2)

@@ -11,7 +11,7 @@ from pymanopt.manifolds.manifold import RetrAsExpMixin
 
 from reml_manifold.arrays import Array
 from reml_manifold.bench.sampling import random_direction, random_start
-from reml_manifold.bench.trial import checked_start
+from reml_manifold.bench.trial import check_problem, checked_start
 from reml_manifold.errors import InputError, Option
 from reml_manifold.optimizers.derivatives import as_tangent, flattened, has_hessian
 from reml_manifold.optimizers.tangent import TangentChart
@@ -65,6 +65,7 @@ def check_derivatives(
     seed : int
         Draws the point and the directions.
     """
+    check_problem(problem)
     manifold = problem.manifold
     point = checked_start(problem, random_start(problem, seed) if point is None else point, "point")
     if not np.isfinite(cost := float(problem.cost(point))):
@@ -113,7 +114,7 @@ def hessian_spectrum(problem: pymanopt.Problem, point: Any, preconditioned: bool
         Give those of the problem's preconditioner times the Hessian. They would all be one if it
         were the exact inverse.
     """
-    manifold, point = problem.manifold, checked_start(problem, point, "point")
+    point, manifold = checked_start(problem, point, "point"), problem.manifold
     if manifold.dim > _MOST_DIMENSIONS:
         raise InputError(f"{manifold.dim} dimensions pass the limit of {_MOST_DIMENSIONS}")
     tangent, vectors, images = TangentChart(problem, point), [], []

@@ -9,6 +9,7 @@ from contextlib import suppress
 from os import PathLike
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from reml_manifold.bench.trial import Trial, tabulate
@@ -35,6 +36,7 @@ class Journal:
         self.trials: dict[Key, Trial] = {}
         self._optima: dict[str, float | None] = {}
         self._versions: dict[str, str] = {}
+        self._start_costs: dict[tuple[str, int], float] = {}
         heading = json.loads(json.dumps(_FORMAT | settings, default=float))
         if (self.folder / JOURNAL).exists():
             self._read(heading)
@@ -55,10 +57,17 @@ class Journal:
             warnings.warn(InputWarning(message, Option("out")), stacklevel=3)
             self._versions[name] = version
 
+    def check_start(self, problem: str, start: int, cost: float) -> None:
+        """Refuse to mix runs on two problems, or from two starts, that only share a name."""
+        known = self._start_costs.setdefault((problem, start), cost)
+        if not np.isclose(cost, known, rtol=1e-6, atol=1e-12, equal_nan=True):
+            raise self._refusal(f"holds runs on another problem named {problem!r}")
+
     def add(self, key: Key, trial: Trial, optimum: float | None) -> None:
         """Write one run."""
-        problem, solver, _ = key
-        line = {"key": key, "version": self._versions[solver], "optimum": optimum}
+        problem, solver, start = key
+        line: dict[str, Any] = {"key": key, "version": self._versions[solver], "optimum": optimum}
+        line["start_cost"] = self._start_costs[problem, start]
         with (self.folder / JOURNAL).open("a", encoding="ascii") as file:
             file.write(json.dumps(line | {"row": trial.row, "history": trial.history}) + "\n")
         self.trials[key], self._optima[problem] = trial, optimum
@@ -91,6 +100,7 @@ class Journal:
                 problem, solver, start = line["key"]
                 self.trials[problem, solver, start] = Trial(line["row"], line["history"])
                 self._optima[problem] = line["optimum"]
+                self._start_costs[problem, start] = line["start_cost"]
                 self._versions.setdefault(solver, line["version"])
         except (ValueError, KeyError, TypeError):
             raise self._refusal(f"holds a {JOURNAL} that is damaged, or no benchmark's") from None

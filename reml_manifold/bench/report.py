@@ -12,7 +12,9 @@ from reml_manifold.bench.tables import Tabular
 from reml_manifold.errors import InputError, Option
 
 MEASURES = ("seconds", "evaluations", "iteration")
-TOLERANCES = (1e-3, 1e-6, 1e-9)
+TOLERANCES = (1e-2, 1e-5, 1e-8)
+"""The profiles' default ones. The least is above the rounding error of the catalogue's costs."""
+_AT_OPTIMUM = 1e-6
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +32,7 @@ class Benchmark(Tabular):
     table: pd.DataFrame
     histories: dict[Key, pd.DataFrame]
 
-    def work(self, tolerance: float = 1e-6, measure: str = "seconds") -> pd.DataFrame:
+    def work(self, tolerance: float = _AT_OPTIMUM, measure: str = "seconds") -> pd.DataFrame:
         """The work until the cost first came within ``tolerance`` of the optimum, or infinity.
 
         There is a row for each problem and start, and a column for each solver. ``measure`` is
@@ -48,14 +50,14 @@ class Benchmark(Tabular):
         return self._by_solver(needed)
 
     def summary(self) -> pd.DataFrame:
-        """For each solver: its runs, how many converged, and how many did so at the optimum.
+        """For each solver: its runs, those that converged, and those within 10⁻⁶ of the optimum.
 
         ``slowdown`` is its time over the fastest solver's: the geometric mean over the runs in
         which it converged.
         """
         table = self.table
         times = self._by_solver(table["seconds"].where(table["converged"]))
-        at_optimum = table["converged"] & (table["excess_cost"] < TOLERANCES[1])
+        at_optimum = table["converged"] & (table["excess_cost"] < _AT_OPTIMUM)
         counts = table[["solver"]].assign(runs=1, converged=table["converged"], optimal=at_optimum)
         slowdown = np.exp(np.log(times.div(times.min(axis=1), axis=0)).mean())
         return counts.groupby("solver", sort=False).sum().assign(slowdown=slowdown)

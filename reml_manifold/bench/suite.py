@@ -73,6 +73,8 @@ def benchmark(
     with level_field(), progress:
         for (name, problem), number in product(chosen.items(), range(starts)):
             start = random_start(problem, number) if number else checked_start(problem)
+            if journal:
+                journal.check_start(name, number, float(problem.cost(start)))
             for solver, entry in entries.items():
                 key = name, solver, number
                 if journal and key in journal.trials:

@@ -88,6 +88,12 @@ def check_limit(name: str, value: Any) -> None:
         raise InputError(Option(name), f" must be a number, 0 or more; got {value!r}")
 
 
+def check_problem(problem: Any) -> None:
+    """Refuse anything but a Pymanopt problem."""
+    if not isinstance(problem, pymanopt.Problem):
+        raise InputError(f"the problem must be a pymanopt.Problem, got {problem!r}")
+
+
 @contextmanager
 def level_field() -> Iterator[None]:
     """BLAS on one thread, so that processor time is work; and wild steps raise no warnings."""
@@ -97,8 +103,7 @@ def level_field() -> Iterator[None]:
 
 def checked_start(problem: pymanopt.Problem, point: Any = None, name: str = "initial_point") -> Any:
     """The user's start, or the problem's own, or a random one that is always the same."""
-    if not isinstance(problem, pymanopt.Problem):
-        raise InputError(f"the problem must be a pymanopt.Problem, got {problem!r}")
+    check_problem(problem)
     with seeded(0):
         point = starting_point(problem, point)
     if not (has_shape_of(point, random_start(problem, 0)) and is_feasible(problem.manifold, point)):

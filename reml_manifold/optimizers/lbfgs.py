@@ -57,7 +57,7 @@ class Memory(deque[Secant]):
 
 
 class LBFGS(Solver):
-    """Riemannian L-BFGS: it needs only the cost, the gradient and the manifold's transport.
+    """Riemannian L-BFGS: it needs only the cost and the gradient.
 
     The curvature met on the last few steps corrects the problem's preconditioner, which is first
     scaled to the latest of them. A step without positive curvature clears the memory. Where there

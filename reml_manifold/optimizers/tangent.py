@@ -41,8 +41,8 @@ class TangentChart:
         return as_tangent(self.manifold, self.problem.preconditioner(self.point, vector))
 
     def inner_product(self, left: Any, right: Any) -> float:
-        """The Riemannian metric."""
-        return self.manifold.inner_product(self.point, left, right)
+        """The Riemannian metric. Pymanopt's unitary group gives it as a complex number."""
+        return self.manifold.inner_product(self.point, left, right).real
 
     def longest_step(self, vector: Any) -> float:
         """The largest multiple of ``vector`` worth trying."""
@@ -60,8 +60,11 @@ class TangentChart:
             return vector
 
     def carried(self, source: "TangentChart", vector: Any) -> Any:
-        """A vector of another tangent space, transported to this one."""
-        return self.manifold.transport(source.point, self.point, vector)
+        """A vector of another tangent space, transported to this one; or else projected on it."""
+        try:
+            return self.manifold.transport(source.point, self.point, vector)
+        except NotImplementedError:
+            return self.mended(vector)
 
 
 def typical_distance(manifold: Any) -> float:

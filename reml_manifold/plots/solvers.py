@@ -69,6 +69,8 @@ def finish(axes: Sequence[Axes], shown: Mapping[str, dict[str, Any]]) -> Figure:
     style.legend(axes[-1], handles, list(map(str, shown)))
     box = axes[-1].get_legend()
     if box is not None:
+        for text in box.get_texts():
+            text.set_fontsize("small")
         box.set_loc("center left")
         box.set_bbox_to_anchor((1.02, 0.5))
     return axes[0].figure.figure

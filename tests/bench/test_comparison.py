@@ -1,6 +1,7 @@
 from functools import partial
 from itertools import count
 
+import autograd.numpy as anp
 import numpy as np
 import pymanopt
 import pytest
@@ -301,3 +302,19 @@ def test_feasibility(manifold, spoil):
     point = random_start(pymanopt.Problem(manifold, None), 0)
     assert is_feasible(manifold, point)
     assert not is_feasible(manifold, spoil(point))
+
+
+@pytest.mark.parametrize(
+    ("manifold", "cost", "least"),
+    [
+        (manifolds.UnitaryGroup(2), lambda Z: anp.real(anp.trace(Z)), -2),
+        (manifolds.PoincareBall(3), lambda x: anp.sum((x - 0.2) ** 2), 0),
+        (manifolds.Positive(2, 2), lambda x: anp.sum(x - anp.log(x)), 4),
+        (manifolds.Elliptope(3, 2), lambda Y: anp.sum(anp.dot(Y, Y.T) ** 2), 4.5),
+    ],
+)
+def test_minima_pass_on_manifolds_that_bend_pymanopts_rules(manifold, cost, least):
+    problem = pymanopt.Problem(manifold, pymanopt.function.autograd(manifold)(cost))
+    table = rm.compare(problem, solvers=["newton", "lbfgs"]).table
+    assert table["converged"].all()
+    assert_allclose(table["cost"], least, atol=1e-9)

@@ -97,6 +97,8 @@ def test_a_folder_is_never_mixed_or_overwritten(tmp_path):
         run({"own": rm.LBFGS(memory=2)})
     with pytest.raises(rm.InputError, match="holds runs with metric='euclidean'"):
         run({"own": rm.LBFGS()}, metric="canonical")
+    with pytest.raises(rm.InputError, match="another problem named 'matrix-small'"):
+        run({"own": rm.LBFGS()}, problems={"matrix-small": rm.catalogue.load("matrix-weak")})
     for name in ("results.csv", "runs.jsonl"):
         (tmp_path / name).write_text("mine\n")
         with pytest.raises(rm.InputError, match=name):
