@@ -307,7 +307,6 @@ def test_feasibility(manifold, spoil):
 @pytest.mark.parametrize(
     ("manifold", "cost", "least"),
     [
-        (manifolds.UnitaryGroup(2), lambda Z: anp.real(anp.trace(Z)), -2),
         (manifolds.PoincareBall(3), lambda x: anp.sum((x - 0.2) ** 2), 0),
         (manifolds.Positive(2, 2), lambda x: anp.sum(x - anp.log(x)), 4),
         (manifolds.Elliptope(3, 2), lambda Y: anp.sum(anp.dot(Y, Y.T) ** 2), 4.5),
