@@ -61,7 +61,7 @@ def against_fdars(name: str, n_curves: int, seed: int) -> dict[str, Any]:
 
 
 def agreement(seed: int) -> Iterator[dict[str, Any]]:
-    """Whether our solvers meet, and what the preconditioner saves conjugate gradient."""
+    """Whether our solvers meet, and what our conjugate gradient saves over Pymanopt's."""
     cases = {
         name: rm.sparse_problem(rm.simulate(300, truth(name, seed), seed=seed).curves, *shape)
         for name, shape in MODELS.items()
@@ -93,7 +93,7 @@ def main(arguments: list[str]) -> None:
     print(f"Geometric mean {geometric_mean(speed_ups):.0f}, least {speed_ups.min():.0f}")
     table = show("Our solvers from the default start", agreement(options.seed))
     print(
-        f"The preconditioner's gain: {geometric_mean(table['plain'] / table['CG iterations']):.1f}"
+        f"Plain iterations over ours: {geometric_mean(table['plain'] / table['CG iterations']):.1f}"
     )
     if find_spec("fdars") is None:
         print("\nInstall fdars to compare with it too.")

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import reml_manifold as rm
-from problems import general, solvers
+from problems import general, solvers, variants
 from reml_manifold.bench.report import Benchmark
 from reml_manifold.bench.sampling import random_start
 
@@ -57,3 +57,9 @@ def test_newton_and_lbfgs_agree_on_general_problems(name):
     assert lbfgs.converged
     assert_allclose(newton.cost, lbfgs.cost)
     assert newton.iterations < lbfgs.iterations
+
+
+def test_the_variants_experiment(monkeypatch, capsys):
+    monkeypatch.setattr(variants, "timed", lambda work, repeats: (1.0, work()))
+    variants.main(["--curves", "100"])
+    assert "1.00 to 1.00" in capsys.readouterr().out  # The closed form is exact for a matrix.
