@@ -11,6 +11,7 @@ EXPERIMENTS = {
     "accuracy": "the default fit against peers and against fixed models",
     "coverage": "how often bands and intervals hold the truth",
     "slips": "whether slips are set aside and real data stay",
+    "studies": "known errors, survey weights and derivatives",
     "solvers": "every solver on the catalogue, with performance profiles",
     "general": "Newton and L-BFGS against Pymanopt's solvers, on problems like its examples",
     "variants": "what a penalty and a batch cost, and where the closed form falls short",

@@ -1,23 +1,18 @@
 """How often the default fit's 95% bands and intervals hold the truth."""
 
 import argparse
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import reml_manifold as rm
-from problems.measure import show
+from problems.measure import share_inside, show
 from problems.truths import truth
 
 TIMES = np.linspace(0.025, 0.975, 20)
 NEW_SUBJECTS = 100
 LEADING = 3
 """Intervals are checked for this many eigenvalues: later ones are often not fitted."""
-
-
-def _share_inside(table: pd.DataFrame, values: Any) -> float:
-    return float(np.mean((table["lower"] <= values) & (values <= table["upper"])))
 
 
 def one_sample(name: str, n_curves: int, tail_df: float | None, seed: int) -> dict[str, float]:
@@ -34,18 +29,18 @@ def one_sample(name: str, n_curves: int, tail_df: float | None, seed: int) -> di
     first = process.eigenfunctions(TIMES)[:, 0]
     lower, upper = model.noise_interval()
     return {
-        "curve": _share_inside(model.predict(new.curves, TIMES), curves),
-        "measurement": _share_inside(
+        "curve": share_inside(model.predict(new.curves, TIMES), curves),
+        "measurement": share_inside(
             model.predict(new.curves, TIMES, 0.95, "measurement"), measured
         ),
-        "plug-in": _share_inside(model.predict(new.curves, TIMES, plug_in=True), curves),
-        "eigenvalues": _share_inside(components, true_values),
+        "plug-in": share_inside(model.predict(new.curves, TIMES, plug_in=True), curves),
+        "eigenvalues": share_inside(components, true_values),
         "shares": np.mean(
             (components["share_lower"] <= shares) & (shares <= components["share_upper"])
         ),
         "noise": float(lower <= process.noise_variance <= upper),
-        "mean": _share_inside(model.mean_band(TIMES), process.mean(TIMES)),
-        "PC1": _share_inside(bands, first * np.sign(first @ bands["fit"]))
+        "mean": share_inside(model.mean_band(TIMES), process.mean(TIMES)),
+        "PC1": share_inside(bands, first * np.sign(first @ bands["fit"]))
         if bands["identified"].all()
         else np.nan,
         "p > 0.05": np.mean(model.outliers(new.curves)["p_value"] > 0.05),

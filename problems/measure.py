@@ -32,6 +32,11 @@ def covariance_error(estimate: Array, truth: Array) -> float:
     )
 
 
+def share_inside(table: pd.DataFrame, values: Any) -> float:
+    """The share of ``values`` that lie between a table's ``lower`` and ``upper``."""
+    return float(np.mean((table["lower"] <= values) & (values <= table["upper"])))
+
+
 def geometric_mean(values: Any) -> float:
     """The geometric mean."""
     return float(np.exp(np.mean(np.log(values))))
