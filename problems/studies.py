@@ -77,7 +77,7 @@ def derivatives(name: str, n_curves: int, seed: int) -> dict[str, float]:
 
 
 def survey(name: str, n_curves: int, seed: int) -> dict[str, float]:
-    """What intervals cover, where subjects with a high first score are sampled four times as often."""
+    """What intervals cover, where a high first score makes sampling four times as likely."""
     process, rng = truth(name, seed), np.random.default_rng(seed)
     population = rm.simulate(10 * n_curves, process, seed=rng)
     chance = np.where(population.scores[:, 0] > 0, 0.16, 0.04)

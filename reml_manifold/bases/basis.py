@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reml_manifold.arrays import Array
+from reml_manifold.bases.clock import Clock
 from reml_manifold.errors import InputError, Option
 
 MAX_BASIS_SIZE = 500
@@ -19,6 +20,8 @@ class Basis(ABC):
 
     name: ClassVar[str]
     size: int
+    clock = Clock()
+    """The time in which the functions are evenly spread."""
 
     def __init__(self, size: int) -> None:
         if not isinstance(size, Integral) or not 1 <= size <= MAX_BASIS_SIZE:
@@ -46,6 +49,16 @@ class Basis(ABC):
     @abstractmethod
     def __call__(self, times: ArrayLike, derivative: int = 0) -> Array:
         """Evaluate every function, or a derivative: shape ``(*times.shape, size)``."""
+
+    def continued(self, times: Array, derivative: int = 0) -> Array:
+        """The same at any times: past 0 and 1, each function goes on along its tangent."""
+        ends = times.clip(0, 1)
+        values, beyond = self(ends, derivative), times != ends
+        if derivative > 1:
+            values[beyond] = 0
+        elif not derivative and beyond.any():
+            values[beyond] += (times - ends)[beyond, None] * self(ends[beyond], 1)
+        return values
 
     @cached_property
     def breaks(self) -> Array:
@@ -92,6 +105,15 @@ class Basis(ABC):
 def _overlap(target: Basis, source: Basis) -> Array:
     nodes, weights = max(target, source, key=lambda basis: basis.size).quadrature
     return (target(nodes).T * weights) @ source(nodes)
+
+
+def orthonormaliser(values: Array, weights: Array) -> Array:
+    """The mixing that makes functions orthonormal, given their values at a quadrature's nodes.
+
+    The symmetric root keeps each function close to what it was, and so local.
+    """
+    scales, directions = np.linalg.eigh((values.T * weights) @ values)
+    return (directions / np.sqrt(scales)) @ directions.T
 
 
 def gauss_rule(breaks: Array, order: int) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from scipy.interpolate import BSpline
 from scipy.sparse import csr_array
 
 from reml_manifold.arrays import Array
-from reml_manifold.bases.basis import Basis
+from reml_manifold.bases.basis import Basis, orthonormaliser
 from reml_manifold.errors import InputError, Option
 
 _MANY_TIMES = 1000
@@ -44,9 +44,7 @@ class BSplineBasis(Basis):
         padded = np.pad(self.breaks, degree, mode="edge")
         nodes, weights = self.quadrature
         raw = BSpline(padded, np.eye(self.size), degree)(nodes)
-        # The symmetric root keeps each function close to its B-spline, and so local.
-        scales, directions = np.linalg.eigh((raw.T * weights) @ raw)
-        self._spline = BSpline(padded, (directions / np.sqrt(scales)) @ directions.T, degree)
+        self._spline = BSpline(padded, orthonormaliser(raw, weights), degree)
 
     @property
     def knots(self) -> Array:
@@ -91,7 +89,7 @@ class BSplineBasis(Basis):
     def resized(self, size: int) -> "BSplineBasis":
         """Splines with ``size`` functions, whose knots are dense where these are."""
         if self._is_even or size <= 4:
-            return _even_splines(size)
+            return even_splines(size)
         places = np.linspace(0, len(self.breaks) - 1, size - 2)[1:-1]
         return BSplineBasis(knots=np.interp(places, np.arange(len(self.breaks)), self.breaks))
 
@@ -109,8 +107,8 @@ class BSplineBasis(Basis):
 
 
 @lru_cache(maxsize=64, typed=True)
-def _even_splines(size: int) -> BSplineBasis:
-    """A search meets the same few sizes in every fit."""
+def even_splines(size: int) -> BSplineBasis:
+    """Splines on equal knots, kept because a search meets the same few sizes in every fit."""
     return BSplineBasis(size)
 
 

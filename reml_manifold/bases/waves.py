@@ -16,6 +16,10 @@ class FourierBasis(Basis):
         index = np.arange(self.size)
         return _waves(times, 2 * np.pi * np.ceil(index / 2), -(index % 2), derivative)
 
+    def continued(self, times: Array, derivative: int = 0) -> Array:
+        """The same at any times, since the functions repeat."""
+        return self(times, derivative)
+
 
 class CosineBasis(Basis):
     """1, √2 cos πt, √2 cos 2πt, …: unlike the Fourier basis, it does not tie the ends together."""

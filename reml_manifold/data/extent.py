@@ -18,7 +18,10 @@ _CHUNK = 2**16
 
 @dataclass(frozen=True)
 class Extent:
-    """Summary counts of curves. Those of parts add up to that of the whole."""
+    """Summary counts of curves. Those of parts add up to that of the whole.
+
+    ``least_positive`` is the least value that is not zero, where none is negative.
+    """
 
     n_curves: int
     n_repeated: int
@@ -27,6 +30,9 @@ class Extent:
     n_missing: int
     mean: float
     sum_of_squares: float
+    least: float
+    least_positive: float
+    most: float
     domain: tuple[float, float]
     axes: Axes
     weights: WeightSums
@@ -43,6 +49,9 @@ class Extent:
             chunk = values[start : start + _CHUNK] - shift
             first, second = first + float(chunk.sum()), second + float(chunk @ chunk)
         offset, n_curves = first / max(len(values), 1), np.count_nonzero(counts)
+        positive = least = float(values.min(initial=np.inf))
+        if least == 0:
+            positive = float(values.min(initial=np.inf, where=values > 0))
         return cls(
             n_curves=int(n_curves),
             n_repeated=int(np.count_nonzero(counts > 1)),
@@ -51,6 +60,9 @@ class Extent:
             n_missing=int(curves.n_missing),
             mean=float(shift + offset),
             sum_of_squares=float(max(second - first * offset, 0.0)),
+            least=least,
+            least_positive=positive,
+            most=float(values.max(initial=-np.inf)),
             domain=curves.domain,
             axes=curves.axes,
             weights=WeightSums.of(curves),
@@ -70,6 +82,9 @@ class Extent:
             self.n_missing + other.n_missing,
             self.mean + share * gap,
             self.sum_of_squares + other.sum_of_squares + between,
+            min(self.least, other.least),
+            min(self.least_positive, other.least_positive),
+            max(self.most, other.most),
             (min(part.domain[0] for part in seen), max(part.domain[1] for part in seen)),
             seen[0].axes,
             add(self.weights, other.weights),

@@ -22,6 +22,14 @@ def to_offsets(counts: Any) -> Indices:
     return np.append(0, np.cumsum(counts, dtype=np.intp))
 
 
+def largest_of_each(numbers: Array, offsets: Indices) -> Indices:
+    """The row of the first largest number in each group that is not empty."""
+    counts = np.diff(offsets)
+    starts, counts = offsets[:-1][counts > 0], counts[counts > 0]
+    peaks = np.flatnonzero(numbers == np.maximum.reduceat(numbers, starts).repeat(counts))
+    return peaks[np.searchsorted(peaks, starts)]
+
+
 def share_grid(times: Array) -> tuple[Array, Indices | None]:
     """Flatten a row of times for each curve, keeping one row if all hold the same ones.
 

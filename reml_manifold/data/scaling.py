@@ -1,26 +1,35 @@
 """The map between the user's units and the unit-free scale on which models are fitted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.axes import Axes
+from reml_manifold.data.columns import show
 from reml_manifold.data.days import rounding_error
 from reml_manifold.errors import InputError, Option
 
 # Times this close to the domain, as a share of its length, differ from it by rounding only.
 _SLACK = 1e-9
+A_LITTLE = 0.05
+"""How far past its domain a fitted model predicts without being told to extrapolate."""
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """Times go from ``domain`` to [0, 1], and values y to (y − ``centre``) / ``spread``."""
+    """Times go from ``domain`` to [0, 1], and values y to (y − ``centre``) / ``spread``.
+
+    Times may lie outside the domain by the share ``reach`` of its length.
+    """
 
     domain: tuple[float, float]
     centre: float = 0.0
     spread: float = 1.0
     axes: Axes = field(default_factory=Axes)
+    reach: float = 0.0
 
     def __post_init__(self) -> None:
         if len(self.domain) != 2 or not 0 < self.length < np.inf:
@@ -35,24 +44,28 @@ class Scaling:
         """The length of the domain."""
         return self.domain[1] - self.domain[0]
 
-    def times(self, times: Array) -> Array:
-        """Map numeric times to [0, 1], refusing any outside the domain."""
-        unit = (times - self.domain[0]) / self.length
-        if not unit.size or (unit.min() >= -_SLACK and unit.max() <= 1 + _SLACK):
+    def times(self, times: Array, owner: Callable[[int], Any] | None = None) -> Array:
+        """Map numeric times to [0, 1], refusing any further outside than ``reach``.
+
+        ``owner`` gives the id that goes with a position among them, for the message.
+        """
+        unit, slack = (times - self.domain[0]) / self.length, self.reach + _SLACK
+        if not unit.size or (unit.min() >= -slack and unit.max() <= 1 + slack):
             return unit
         # Beside a short domain far from zero, the rounding of the times themselves is larger.
-        reach = max(map(abs, self.domain))
-        rounding = np.spacing(reach) if self.axes.time_kind == "number" else rounding_error(reach)
-        worst = times.flat[np.argmax(np.abs(unit - 0.5))]
-        if not self.domain[0] - rounding <= worst <= self.domain[1] + rounding:
-            raise InputError(
-                f"the time {self.show(worst)} lies outside the domain, "
-                f"{self.show(*self.domain)}; fit with a ",
-                Option("domain", ""),
-                " that covers it",
-                column=self.axes.time,
-            )
-        return unit.clip(0, 1)
+        size = max(map(abs, self.domain))
+        rounding = np.spacing(size) if self.axes.time_kind == "number" else rounding_error(size)
+        worst = times.flat[position := int(np.argmax(np.abs(unit - 0.5)))]
+        if self.domain[0] - rounding <= worst <= self.domain[1] + rounding:
+            return unit.clip(0, 1)
+        whose = "" if owner is None else f" of subject {show(owner(position))}"
+        cause = (
+            f"the time {self.show(worst)}{whose} lies outside the domain, {self.show(*self.domain)}"
+        )
+        remedy: list[Any] = ["; fit with a ", Option("domain", ""), " that covers it"]
+        if self.reach:
+            remedy = ["; to forecast that far, predict with ", Option("extrapolate", "True")]
+        raise InputError(cause, *remedy, column=self.axes.time)
 
     def values(self, values: Array) -> Array:
         """Standardise measurements, into a new array."""

@@ -18,26 +18,22 @@ from tqdm import tqdm
 from reml_manifold.arrays import Array
 from reml_manifold.bases import Basis
 from reml_manifold.data.curves import Curves, as_curves
-from reml_manifold.data.extent import Extent, calibrate_weights
 from reml_manifold.data.simulation import Seed
 from reml_manifold.data.visits import is_table
 from reml_manifold.errors import InputError, InputWarning, Option
 from reml_manifold.estimators import slips
+from reml_manifold.estimators.description import summarise
 from reml_manifold.estimators.dispatch import as_collection, at_visits, by_subject, gathered
-from reml_manifold.estimators.report import Report, summarise
 from reml_manifold.estimators.saving import fpca_document
 from reml_manifold.estimators.summary import Summary
-from reml_manifold.fitting.settings import Settings
-from reml_manifold.fitting.stages import make_stages
+from reml_manifold.estimators.training import Fitted, train
 from reml_manifold.fitting.threads import one_blas_thread
 from reml_manifold.inference import frames, intervals, subjects
+from reml_manifold.inference.bands import Request
 from reml_manifold.inference.draws import draw_curves
 from reml_manifold.inference.model import Model
-from reml_manifold.inference.trajectories import Request, Targets
+from reml_manifold.inference.trajectories import Targets
 from reml_manifold.screening import listing
-from reml_manifold.screening.limits import Limits
-from reml_manifold.screening.screen import Screened, screen
-from reml_manifold.selection.procedure import fit_stages
 from reml_manifold.storage import files
 
 _SECONDS_BEFORE_PROGRESS = 3
@@ -85,6 +81,12 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         Estimate the mean in the likelihood, or take it as zero.
     noise_variance : float, optional
         σ², which is estimated by default. Beside known errors it may be zero.
+    scale : "identity", "log", "auto" or float
+        The scale of the mean, the components and the scores: a number is a power. "auto" takes the
+        one that suits the data.
+    predictive : {"auto", "same"}
+        "auto" lets predictions, centiles, samples and outliers come from a second model, where
+        another scale suits the data clearly better. They are in the user's units either way.
     family : {"gaussian"}
         How measurements scatter round a subject's curve.
     robust : "auto" or bool
@@ -103,6 +105,10 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
     ----------
     n_components_, n_basis_ : int
         The rank and the size of the basis.
+    basis_ : Basis
+        The components' basis, on the domain mapped to [0, 1].
+    scale_, predictive_scale_ : PowerScale
+        The scales of the components and of the predictions. Call one to apply it to an array.
     eigenvalues_, explained_variance_ratio_ : ndarray
         The variance of each score, and its share of their sum.
     noise_variance_ : float
@@ -131,6 +137,8 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         domain: Any = None,
         fit_mean: bool = True,
         noise_variance: float | None = None,
+        scale: str | float = "identity",
+        predictive: str = "auto",
         family: str = "gaussian",
         robust: Literal["auto"] | bool = "auto",
         solver: str = "newton",
@@ -145,6 +153,8 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         self.domain = domain
         self.fit_mean = fit_mean
         self.noise_variance = noise_variance
+        self.scale = scale
+        self.predictive = predictive
         self.family = family
         self.robust = robust
         self.solver = solver
@@ -155,7 +165,6 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
     def fit(self, curves: Any, y: Any = None) -> "FunctionalPCA":
         """Choose and fit the model. ``y`` is there for scikit-learn's pipelines."""
         options = {name: getattr(self, name) for name in _OPTIONS}
-        settings, data = Settings.of(options), as_collection(curves)
         bar = tqdm(
             desc="Fitting",
             unit=" steps",
@@ -165,16 +174,9 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
             disable=not self.progress,
         )
         with bar, one_blas_thread():
-            data, limits, rows = screen(data, self.domain) if settings.robust else Screened(data)
-            given = data.total(Extent.of)
-            data, extent = calibrate_weights(data, given)
-            form = settings.structure(extent)
-            stages = make_stages(data, extent, form, settings)
-            choice = fit_stages(stages, form, bar.update)
-            model = Model.of(choice, stages)
-            report = Report.of(choice, stages[-1], given, listing.count(rows))
-        limits = limits.blurred(given.spread(centred=True))
-        self._adopt(options, model, report, choice.candidates, limits, rows)
+            fitted = train(options, as_collection(curves), bar.update)
+        self._adopt(fitted)
+        report, rows = fitted.report, fitted.rows_aside
         if rows is not None:
             words = f"Set aside: {listing.describe(report.n_set_aside, rows, self.axes_)} "
             keep = Option("robust", "False")
@@ -186,9 +188,9 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
             warnings.warn(caution, stacklevel=2)
         return self
 
-    def mean(self, t: Any, derivative: int = 0) -> Array:
+    def mean(self, t: Any, derivative: int = 0, *, extrapolate: bool = False) -> Array:
         """The mean curve, or a derivative of it: shape ``(len(t),)``."""
-        return self._model.mean(self._times(t), _order(derivative))
+        return _reaching(self._model, extrapolate).mean(self._times(t), _order(derivative))
 
     def eigenfunctions(self, t: Any, derivative: int = 0) -> Array:
         """The eigenfunctions by falling eigenvalue, or a derivative: shape ``(len(t), r)``.
@@ -202,13 +204,19 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         return self._model.noise(self._times(t))
 
     def centiles(
-        self, times: Any = None, centiles: Any = (3, 50, 97), *, noise: bool = True
+        self,
+        times: Any = None,
+        centiles: Any = (3, 50, 97),
+        *,
+        noise: bool = True,
+        extrapolate: bool = False,
     ) -> pd.DataFrame:
         """The population's centiles: a row for each time, and a column for each percentage.
 
         They are those of measurements without known errors or, with ``noise=False``, of the curves.
         """
-        return frames.centiles(self._model, self._times(times), centiles, noise)
+        model = _reaching(self._fitted.predictive, extrapolate)
+        return frames.centiles(model, self._times(times), centiles, noise)
 
     def covariance(self, s: Any, t: Any) -> Array:
         """The covariance without the noise: shape ``(len(s), len(t))``."""
@@ -218,17 +226,19 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         """Equally spaced times over the domain, of the user's kind."""
         return self._model.scaling.axes.from_numbers(np.linspace(*self.domain_, n_times))
 
-    def transform(self, curves: Any) -> pd.DataFrame:
+    def transform(self, curves: Any, *, extrapolate: bool = False) -> pd.DataFrame:
         """Each subject's expected scores, indexed by id."""
-        return self._by_subject(curves, slips.of_admitted, frames.scores)
+        model = _reaching(self._model, extrapolate)
+        return self._by_subject(curves, slips.of_admitted, frames.scores, model)
 
     def score_errors(self, curves: Any) -> pd.DataFrame:
         """The standard errors of :meth:`transform`, with the model taken as known."""
-        return self._by_subject(curves, slips.of_admitted, frames.score_errors)
+        return self._by_subject(curves, slips.of_admitted, frames.score_errors, self._model)
 
     def posterior(self, curves: Any) -> subjects.Scores:
         """Each subject's expected scores (n, r) and their covariances (n, r, r), as arrays."""
-        return subjects.scores(self._model, self._limits.admit(as_curves(curves, like=self.axes_)))
+        model, limits = self._model, self._fitted.limits
+        return subjects.scores(model, limits.admit(as_curves(curves, like=self.axes_)))
 
     def inverse_transform(self, scores: Any, times: Any = None) -> pd.DataFrame:
         """The curves that have these scores: a row for each, and a column for each time."""
@@ -242,6 +252,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         interval: Literal["curve", "measurement"] = "curve",
         *,
         derivative: int = 0,
+        extrapolate: bool = False,
         plug_in: bool = False,
     ) -> pd.DataFrame:
         """Each subject's curve and its band: ``id``, ``time``, ``fit``, ``lower`` and ``upper``.
@@ -260,6 +271,9 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
             Whether it is for the true curve, or for a new noisy measurement.
         derivative : int
             Predict that derivative of the curve: 1 gives its velocity, for each unit of time.
+        extrapolate : bool
+            Allow times, to predict at or among the visits, further than a twentieth of the domain
+            past its ends. Curves go on along their tangents, and the band widens.
         plug_in : bool
             Take the model as known. By default the band allows for its estimation too.
         """
@@ -270,21 +284,28 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         request = Request(_order(derivative), interval == "measurement", plug_in)
         if request.derivative and request.measurement:
             raise InputError("noise has no derivative; leave out ", Option("interval", ""))
-        table = partial(frames.predictions, self._model, request=request, level=level)
+        model, limits = _reaching(self._fitted.predictive, extrapolate), self._fitted.limits
+        table = partial(frames.predictions, model, request=request, level=level)
         if is_table(times):
             return at_visits(
-                partial(slips.at_near_visits, self._limits, table), curves, times, self.axes_
+                partial(slips.at_near_visits, limits, table), curves, times, self.axes_
             )
         table = partial(table, targets=Targets(self._times(times)))
-        return by_subject(partial(slips.of_admitted, self._limits, table), curves, self.axes_)
+        return by_subject(partial(slips.of_admitted, limits, table), curves, self.axes_)
 
     def residuals(self, curves: Any) -> pd.DataFrame:
-        """The measurements, with the columns ``fit`` and ``residual`` added."""
-        return self._by_subject(curves, slips.of_every_row, frames.residuals)
+        """Each row, with ``fit``, ``residual`` and ``standardised`` on the components' scale."""
+        return self._by_subject(curves, slips.of_every_row, frames.residuals, self._model)
 
     def outliers(self, curves: Any) -> pd.DataFrame:
-        """Each subject's ``n_points``, squared Mahalanobis ``distance`` and ``p_value``."""
-        return self._by_subject(curves, slips.of_every_subject, frames.outliers)
+        """Each subject's ``n_points``, squared Mahalanobis ``distance`` and ``p_value``.
+
+        The least likely come first. ``worst_time`` and ``worst_value`` name the visit that the
+        subject's others predict worst, by ``worst_residual`` standard deviations.
+        """
+        model = self._fitted.predictive
+        table = self._by_subject(curves, slips.of_every_subject, frames.outliers, model)
+        return table.sort_values(["p_value", "distance"], ascending=[True, False])
 
     def score(self, curves: Any, y: Any = None) -> float:
         """The log-likelihood for each observation, with any weights; higher is better.
@@ -292,7 +313,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         Slips are left out as in :meth:`predict`, so that one cannot decide a cross-validation.
         """
         summed = partial(frames.summed_log_likelihood, self._model)
-        summed = partial(slips.of_admitted, self._limits, summed)
+        summed = partial(slips.of_admitted, self._fitted.limits, summed)
         total, n_points = np.sum(gathered(summed, curves, self.axes_), axis=0)
         if not n_points:
             raise InputError("there are no measurements to score")
@@ -305,7 +326,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
         Where the model has known errors, each measurement gets one of their mean square.
         """
-        return draw_curves(self._model, n_curves, self._times(times), noise, seed)
+        return draw_curves(self._fitted.predictive, n_curves, self._times(times), noise, seed)
 
     def component_table(self, level: float = 0.95) -> pd.DataFrame:
         """Eigenvalues and variance shares with intervals, and whether each is ``identified``."""
@@ -316,10 +337,16 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         return intervals.noise_interval(self._model, level)
 
     def mean_band(
-        self, times: Any = None, level: float = 0.95, *, derivative: int = 0
+        self,
+        times: Any = None,
+        level: float = 0.95,
+        *,
+        derivative: int = 0,
+        extrapolate: bool = False,
     ) -> pd.DataFrame:
         """The mean or a derivative, with its band: ``time``, ``fit``, ``lower``, ``upper``."""
-        return frames.mean_band(self._model, self._times(times), level, _order(derivative))
+        model = _reaching(self._model, extrapolate)
+        return frames.mean_band(model, self._times(times), level, _order(derivative))
 
     def eigenfunction_bands(
         self, times: Any = None, level: float = 0.95, *, derivative: int = 0
@@ -330,11 +357,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def summary(self, level: float = 0.95) -> Summary:
         """The fit in words and a table: what was used and left out, and what was found."""
-        model, settings = self._model, Settings.of(self._options)
-        criterion = {"cv": "cross-validation", "bic": "BIC"}[settings.criterion]
-        tried = len(self.selection_)
-        method = "the user" if settings.is_fixed else f"{criterion}, among {tried} models"
-        return summarise(model, self._report, self._rows_aside, method, level)
+        return summarise(self._fitted, level)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON for :func:`load`. It holds no subject's id or measurements."""
@@ -347,45 +370,47 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
     @property
     def set_aside_(self) -> pd.DataFrame:
         """The ``id``, ``time``, ``value`` and ``reason`` of each row set aside. It is not saved."""
-        axes = self._model.scaling.axes
-        return listing.empty_table(axes) if self._rows_aside is None else self._rows_aside
+        rows = self._fitted.rows_aside
+        return listing.empty_table(self.axes_) if rows is None else rows
+
+    @property
+    def _fitted(self) -> Fitted:
+        check_is_fitted(self, "model_")
+        return self._fit
 
     @property
     def _model(self) -> Model:
-        check_is_fitted(self, "model_")
-        return self.model_
+        return self._fitted.model
 
     def _times(self, times: Any) -> Array:
         model = self._model
         return np.linspace(*model.domain, 101) if times is None else self.axes_.to_numbers(times)
 
     def _by_subject(
-        self, data: Any, guard: Callable[..., Any], table: Callable[[Model, Curves], pd.DataFrame]
+        self, data: Any, guard: Callable[..., Any], table: Callable[..., pd.DataFrame], model: Model
     ) -> Any:
-        of_model = partial(table, self._model)
-        return by_subject(partial(guard, self._limits, of_model), data, self.axes_)
+        guarded = partial(guard, self._fitted.limits, partial(table, model))
+        return by_subject(guarded, data, self.axes_)
 
-    def _adopt(
-        self,
-        options: dict[str, Any],
-        model: Model,
-        report: Report,
-        candidates: list[Any],
-        limits: Limits,
-        rows_aside: pd.DataFrame | None = None,
-    ) -> None:
-        self._limits, self._rows_aside = limits, rows_aside
-        self.model_, self._options, self._report = model, options, report
-        self.n_components_, self.n_basis_ = model.parameters.rank, model.structure.basis.size
+    def _adopt(self, fitted: Fitted) -> None:
+        model, report = fitted.model, fitted.report
+        self.model_, self._fit = model, fitted
+        self.basis_, self.scale_ = model.structure.basis, model.scale
+        self.predictive_scale_ = fitted.predictive.scale
+        self.n_components_, self.n_basis_ = model.parameters.rank, self.basis_.size
         self.eigenvalues_, self.noise_variance_ = model.eigenvalues, model.noise_variance
         self.explained_variance_ratio_ = self.eigenvalues_ / self.eigenvalues_.sum()
         self.domain_, self.axes_ = model.domain, model.scaling.axes
         self.smoothing_ = report.smoothing[0], report.smoothing[1]
         self.log_likelihood_ = report.log_likelihood
-        self.converged_, self.selection_ = report.converged, pd.DataFrame(candidates)
+        self.converged_, self.selection_ = report.converged, pd.DataFrame(fitted.candidates)
 
 
 _OPTIONS = tuple(inspect.signature(FunctionalPCA).parameters)
+
+
+def _reaching(model: Model, extrapolate: bool) -> Model:
+    return model.extrapolating() if extrapolate else model
 
 
 def _order(derivative: Any) -> int:

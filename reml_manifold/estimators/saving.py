@@ -7,9 +7,11 @@ import numpy as np
 
 from reml_manifold.bases import BASES, Basis
 from reml_manifold.data.axes import Axes
-from reml_manifold.data.scaling import Scaling
+from reml_manifold.data.powers import PowerScale
+from reml_manifold.data.scaling import A_LITTLE, Scaling
 from reml_manifold.errors import InputError, Option
 from reml_manifold.estimators.report import Report
+from reml_manifold.estimators.training import Fitted
 from reml_manifold.inference.leftover import Leftover
 from reml_manifold.inference.model import Model
 from reml_manifold.inference.uncertainty import Uncertainty
@@ -22,7 +24,8 @@ from reml_manifold.storage.fields import Document
 
 def fpca_document(fit: Any) -> Document:
     """The document of a fitted ``FunctionalPCA``."""
-    model, report, options = fit._model, fit._report, fit._options
+    fitted = fit._fitted
+    model, report, options = fitted.model, fitted.report, fitted.options
     basis = options["basis"]
     return {
         "options": options
@@ -51,8 +54,9 @@ def fpca_document(fit: Any) -> Document:
             {name: _cell(value) for name, value in row.items()}
             for row in fit.selection_.to_dict("records")
         ],
-        "limits": limits_document(fit._limits),
+        "limits": limits_document(fitted.limits),
         "model": model_document(model),
+        "predictive": None if fitted.predictive is model else model_document(fitted.predictive),
     }
 
 
@@ -65,9 +69,14 @@ def read_fpca(estimator: type, document: Document) -> Any:
         "domain": None if domain is None else tuple(axes.from_numbers(np.array(domain)).tolist()),
     }
     fit = estimator(**options)
-    fit._adopt(
+    model, predictive = (
+        part and read_model(part, tuple(document["domain"]), axes)
+        for part in (document["model"], document["predictive"])
+    )
+    fitted = Fitted(
         options,
-        read_model(document["model"], tuple(document["domain"]), axes),
+        model,
+        predictive or model,
         Report(
             n_observations=report["n_observations"],
             n_missing=report["n_missing"],
@@ -83,6 +92,7 @@ def read_fpca(estimator: type, document: Document) -> Any:
         [{name: _read_cell(cell) for name, cell in row.items()} for row in document["selection"]],
         read_limits(document["limits"]),
     )
+    fit._adopt(fitted)
     return fit
 
 
@@ -107,7 +117,15 @@ def read_limits(document: Document) -> Limits:
 def model_document(model: Model) -> Document:
     """The part ``Model`` of the schema."""
     structure, parameters, uncertainty = model.structure, model.parameters, model.uncertainty
+    scale = model.scale
     return {
+        "scale": {
+            "power": scale.power,
+            "origin": scale.origin,
+            "low": scale.low,
+            "high": scale.high if math.isfinite(scale.high) else None,
+        },
+        "is_nonnegative": bool(model.is_nonnegative),
         "centre": model.scaling.centre,
         "spread": model.scaling.spread,
         "n_curves": model.n_curves,
@@ -142,12 +160,12 @@ def read_model(document: Document, domain: tuple[float, float], axes: Axes) -> M
     """The inverse of :func:`model_document`."""
     components, mean, noise = document["components"], document["mean"], document["observation"]
     structure = Structure(
-        Scaling(domain, document["centre"], document["spread"], axes),
+        Scaling(domain, document["centre"], document["spread"], axes, A_LITTLE),
         read_basis(components["basis"]),
         tuple(Term(term["name"], read_basis(term["basis"])) for term in mean["terms"]),
         FAMILIES[noise["family"]](**noise["settings"]),
     )
-    layout = structure.layout
+    layout, scale = structure.layout, document["scale"]
     parts = components["factor"], mean["coefficients"], noise["coefficients"]
     uncertainty = Uncertainty(
         factor=np.array(components["factor_covariance"], float),
@@ -165,6 +183,8 @@ def read_model(document: Document, domain: tuple[float, float], axes: Axes) -> M
         document["n_curves"],
         document["n_effective"],
         document["error_variance"],
+        PowerScale(scale["power"], scale["origin"], scale["low"], scale["high"] or math.inf),
+        document["is_nonnegative"],
     )
 
 
@@ -182,8 +202,7 @@ def basis_document(basis: Basis) -> Document:
 
 def read_basis(document: Document) -> Basis:
     """The inverse of :func:`basis_document`."""
-    kind: Any = BASES[document["kind"]]
-    return kind(document["size"]) if "size" in document else kind(knots=document["knots"])
+    return BASES[document["kind"]](**{name: v for name, v in document.items() if name != "kind"})
 
 
 def axes_document(axes: Axes) -> Document:

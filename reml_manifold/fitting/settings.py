@@ -16,6 +16,8 @@ from reml_manifold.losses.structure import Structure
 from reml_manifold.optimizers.names import SOLVERS
 from reml_manifold.riemannian.builders import check_curve_model, check_noise_variance
 
+_MOST_POWER = 5
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -26,8 +28,11 @@ class Settings:
     n_basis: int | None
     smoothing: Smoothing | None
     basis: Basis
+    basis_is_open: bool
     domain: Any
     family: str
+    power: float | None
+    predictive: str
     robust: bool
     fit_mean: bool
     noise_variance: float | None
@@ -47,7 +52,7 @@ class Settings:
         if rank is not None:
             check_curve_model(rank, n_basis or rank)
         choices = {"criterion": ["cv", "bic"], "solver": list(SOLVERS), "family": list(FAMILIES)}
-        for name, known in choices.items():
+        for name, known in (choices | {"predictive": ["auto", "same"]}).items():
             if options[name] not in known:
                 raise InputError(Option(name), f" must be one of {known}, got {options[name]!r}")
         smoothing, robust = options["smoothing"], options["robust"]
@@ -62,8 +67,11 @@ class Settings:
             n_basis=n_basis,
             smoothing=smoothing,
             basis=basis,
+            basis_is_open=options["basis"] == "bspline",
             domain=options["domain"],
             family=options["family"],
+            power=_power(options["scale"]),
+            predictive=options["predictive"],
             robust=bool(robust),
             fit_mean=bool(options["fit_mean"]),
             noise_variance=options["noise_variance"],
@@ -77,12 +85,42 @@ class Settings:
         """Whether both the rank and the basis are given, so that there is nothing to compare."""
         return self.rank is not None and self.n_basis is not None
 
+    @property
+    def may_warp(self) -> bool:
+        """Whether the knots may follow the design. Given weights are meant for equal knots."""
+        return self.smoothing is None and self.basis_is_open
+
+    @property
+    def chooses_scale(self) -> bool:
+        """Whether other scales are tried. A given noise or a zero mean holds on one alone."""
+        is_paper = self.smoothing is not None and not any(self.smoothing.values())
+        is_bound = is_paper or self.noise_variance is not None or not self.fit_mean
+        return self.power is None or (
+            self.power == 1 and self.predictive == "auto" and not is_bound
+        )
+
     def structure(self, extent: Extent) -> Structure:
         """The model's form for these curves, up to the size of its basis. Some are refused."""
         scaling = extent.standardisation(self.domain, self.fit_mean)
         check_noise_variance(self.noise_variance, extent)
         observation = FAMILIES[self.family].for_data(extent, scaling.spread, self.noise_variance)
         return Structure.plain(scaling, self.basis, self.fit_mean, observation)
+
+
+def _power(scale: Any) -> float | None:
+    """The power of a scale, with 0 for the logarithm; or None where it is to be chosen."""
+    named = {"identity": 1.0, "log": 0.0, "auto": None}
+    if isinstance(scale, str) and scale in named:
+        return named[scale]
+    if isinstance(scale, bool) or not (
+        isinstance(scale, Real) and abs(float(scale)) <= _MOST_POWER
+    ):
+        raise InputError(
+            Option("scale"),
+            f" must be one of {list(named)}, or a power of size {_MOST_POWER} at most; "
+            f"got {scale!r}",
+        )
+    return float(scale)
 
 
 def _count_threads(n_jobs: Any) -> int:

@@ -4,6 +4,7 @@ A penalty is a Gaussian prior. The update of Fellner and Schall, η ← freedom 
 Laplace approximation to the marginal likelihood until its slope in log η is near zero.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from reml_manifold.fitting.fit import VERY_ROUGH, Fit, Fitter
@@ -16,19 +17,30 @@ _TRACE = 1e-3
 
 
 def solve_and_smooth(
-    fitter: Fitter, objective: Objective, start: Parameters, known: Smoothing
+    fitter: Fitter,
+    objective: Objective,
+    start: Parameters,
+    known: Smoothing,
+    give_up: Callable[[Fit], bool],
 ) -> Fit:
-    """Alternate solving with updates of the weights.
+    """Alternate solving with updates of the weights, until they settle or it is time to give up.
 
     The first weights leave ``start`` as rough as it is, unless lower ones are ``known``.
     """
     smoothing, tolerance = {}, fitter.search_tolerance(objective)
     for name, part in objective.layout.penalised.items():
         freedom = len(part.rows(start.flat)) * len(part.roughness_root)
-        weight = freedom / (roughness(part, start.flat) + _TRACE)
+        # A part that starts at zero is new, and starts free to move by about one.
+        weight = (
+            freedom / (roughness(part, start.flat) + _TRACE)
+            if start.flat[part.span][1:].any()
+            else 1.0
+        )
         smoothing[name] = min(weight, known.get(name) or weight)
     fit = fitter.solve(replace(objective, smoothing=smoothing), start, max(VERY_ROUGH, tolerance))
     for _ in range(_MOST_UPDATES):
+        if give_up(fit):
+            return fit
         if not fit.result.converged or (updated := _updated(fit)) is None:
             break
         fit = fitter.resume(fit, max(VERY_ROUGH / 10, tolerance), updated)

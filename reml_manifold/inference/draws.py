@@ -7,6 +7,7 @@ import numpy as np
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.simulation import Seed
+from reml_manifold.inference.bands import population_values
 from reml_manifold.inference.model import Model
 
 
@@ -18,7 +19,8 @@ def draw_curves(model: Model, n_curves: int, times: Array, noise: bool, seed: Se
     values = model.mean(times) + scores @ model.eigenfunctions(times).T
     if noise:
         values += rng.normal(0, np.sqrt(model.noise(times) + known), values.shape)
+    values = population_values(model, values, (not noise) * model.noise(times))
     curves, axes = Curves.from_wide(values, times), replace(model.scaling.axes, weight=None)
-    errors = {"standard_error": np.full(values.size, np.sqrt(known))}
+    errors = {"standard_error": np.sqrt(known) / model.scale.slope(curves.values)}
     columns = {} if model.error_variance is None else errors
     return replace(curves, domain=model.domain, axes=axes, columns=columns)

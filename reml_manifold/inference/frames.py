@@ -8,10 +8,13 @@ from scipy.special import chdtrc, ndtri
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves
+from reml_manifold.data.ragged import largest_of_each
 from reml_manifold.errors import InputError, Option
 from reml_manifold.inference import intervals, subjects
+from reml_manifold.inference.bands import Band, Request, population_values, subject_bands
+from reml_manifold.inference.forecasts import straying_variance
 from reml_manifold.inference.model import Model
-from reml_manifold.inference.trajectories import Request, Targets, trajectories
+from reml_manifold.inference.trajectories import Targets
 
 
 def scores(model: Model, curves: Curves) -> pd.DataFrame:
@@ -30,10 +33,10 @@ def predictions(
 ) -> pd.DataFrame:
     """Each subject's curve at the targets, with its band."""
     width = intervals.quantile(level, np.inf if request.plug_in else model.n_effective - 1)
-    fit, error = trajectories(model, curves, targets, request)
+    band = subject_bands(model, curves, targets, request, width)
     times, owners, _ = targets
     ids = curves.ids.repeat(len(times)) if owners is None else curves.ids.take(owners)
-    return _band(model, times, np.atleast_2d(fit), width * error, id=ids)
+    return _stacked(model, times, band, id=ids)
 
 
 def centiles(model: Model, times: Array, percents: Any, noise: bool) -> pd.DataFrame:
@@ -46,21 +49,16 @@ def centiles(model: Model, times: Array, percents: Any, noise: bool) -> pd.DataF
             f" must be percentages between 0 and 100, such as 3 or 97; got {percents.tolist()}",
         )
     variance = np.square(model.eigenfunctions(times)) @ model.eigenvalues
-    deviation = np.sqrt(variance + noise * model.noise(times))
-    values = model.mean(times)[:, None] + np.outer(deviation, ndtri(percents / 100))
+    deviation = np.sqrt(variance + straying_variance(model, times) + noise * model.noise(times))
+    levels = model.mean(times) + np.outer(ndtri(percents / 100), deviation)
+    values = population_values(model, levels, (not noise) * model.noise(times)).T
     index = pd.Index(model.scaling.axes.from_numbers(times), name="time")
     return pd.DataFrame(values, index, pd.Index(percents, name="centile"))
 
 
 def residuals(model: Model, curves: Curves) -> pd.DataFrame:
-    """The measurements, with each subject's fitted curve at their times."""
-    means, times = subjects.scores(model, curves).means, curves.times
-    owner, fit = np.repeat(np.arange(len(curves)), curves.counts), np.empty(len(times))
-    for start in range(0, len(times), 2**15):
-        rows = slice(start, start + 2**15)
-        deviation = np.vecdot(model.eigenfunctions(times[rows]), means[owner[rows]])
-        fit[rows] = model.mean(times[rows]) + deviation
-    return curves.to_frame().assign(fit=fit, residual=curves.values - fit)
+    """The measurements, with each subject's fitted curve and residuals on the model's scale."""
+    return curves.to_frame().assign(**subjects.residuals(model, curves)._asdict())
 
 
 def summed_log_likelihood(model: Model, curves: Curves) -> Array:
@@ -70,11 +68,20 @@ def summed_log_likelihood(model: Model, curves: Curves) -> Array:
 
 
 def outliers(model: Model, curves: Curves) -> pd.DataFrame:
-    """Distances, which are χ² once the fit's optimism is allowed for, and their p-values."""
+    """Distances, which are χ² but for the fit's optimism, and each subject's worst visit."""
     distance, points = subjects.distances(model, curves)[0], curves.counts
     p_value = chdtrc(points.clip(1), distance / (1 + 2 * model.uncertainty.optimism))
-    table = {"n_points": points, "distance": distance, "p_value": p_value}
-    return pd.DataFrame(table, index=curves.ids.rename("id"))
+    standardised = subjects.residuals(model, curves).standardised
+    worst = largest_of_each(np.abs(standardised), curves.offsets)
+    visits = {
+        "worst_time": curves.axes.from_numbers(curves.times[worst]),
+        "worst_value": curves.values[worst],
+        "worst_residual": standardised[worst],
+    }
+    table = pd.DataFrame({"n_points": points, "distance": distance, "p_value": p_value})
+    return table.join(pd.DataFrame(visits, np.flatnonzero(points))).set_axis(
+        curves.ids.rename("id")
+    )
 
 
 def curves_from_scores(model: Model, scores: Any, times: Array) -> pd.DataFrame:
@@ -90,17 +97,18 @@ def curves_from_scores(model: Model, scores: Any, times: Array) -> pd.DataFrame:
 def mean_band(model: Model, times: Array, level: float, derivative: int) -> pd.DataFrame:
     """The mean, or a derivative, with its band."""
     width = intervals.quantile(level, model.n_effective - 1)
-    reach = width * intervals.mean_error(model, times, derivative)
-    return _band(model, times, model.mean(times, derivative)[None], reach)
+    fit, error = model.mean(times, derivative), intervals.mean_error(model, times, derivative)
+    reach = width * np.sqrt(error**2 + straying_variance(model, times, derivative))
+    return _stacked(model, times, Band(fit, fit - reach, fit + reach))
 
 
 def eigenfunction_bands(model: Model, times: Array, level: float, derivative: int) -> pd.DataFrame:
     """The same for the eigenfunctions, one after another."""
     width = intervals.quantile(level, model.n_effective - 1)
-    fit = model.eigenfunctions(times, derivative)
-    reach = width * intervals.eigenfunction_errors(model, times, derivative)
+    fit = model.eigenfunctions(times, derivative).T
+    reach = width * intervals.eigenfunction_errors(model, times, derivative).T
     identified = intervals.component_table(model, level)["identified"].repeat(len(times))
-    table = _band(model, times, fit.T, reach.T, component=identified.index)
+    table = _stacked(model, times, Band(fit, fit - reach, fit + reach), component=identified.index)
     return table.assign(identified=identified.to_numpy())
 
 
@@ -109,9 +117,9 @@ def _by_component(curves: Curves, values: Array) -> pd.DataFrame:
     return pd.DataFrame(values, index=curves.ids.rename("id"), columns=names)
 
 
-def _band(model: Model, times: Array, fit: Array, reach: Array, **labels: Any) -> pd.DataFrame:
-    """Stack the rows of ``fit``, each of which is a curve at ``times``."""
-    shown = model.scaling.axes.from_numbers(times).take(np.tile(np.arange(len(times)), len(fit)))
-    fit, reach = fit.ravel(), reach.ravel()
-    columns = {"time": shown, "fit": fit, "lower": fit - reach, "upper": fit + reach}
-    return pd.DataFrame(labels | columns, copy=False)
+def _stacked(model: Model, times: Array, band: Band, **labels: Any) -> pd.DataFrame:
+    """Stack the band's rows, each of which is a curve at ``times``."""
+    places = np.tile(np.arange(len(times)), len(np.atleast_2d(band.fit)))
+    columns = {name: part.ravel() for name, part in band._asdict().items()}
+    shown = model.scaling.axes.from_numbers(times).take(places)
+    return pd.DataFrame(labels | {"time": shown} | columns, copy=False)

@@ -24,6 +24,7 @@ _TAIL_FUNCTIONS = 12
 _DECAY = 1.0
 # The fitted components bend to absorb part of the tail. In simulations the residuals show half.
 _HIDDEN = 2.0
+_TIMES, _FIRST_ROWS = np.linspace(0, 1, 11), 100
 
 
 class Leftover(NamedTuple):
@@ -36,6 +37,8 @@ class Leftover(NamedTuple):
 def estimate_leftover(curves: Curves, structure: Structure, parameters: Parameters) -> Leftover:
     """One scoring step in the tail's variance and the noise, from a tail of zero."""
     rank = parameters.rank
+    if parameters.layout.n_noise and _cannot_tell(curves, rank):
+        return Leftover(0.0, float(structure.observation.variance(_TIMES, parameters.noise).max()))
     fine = structure.basis.refined(rank + _TAIL_FUNCTIONS)
     finer = structure.with_basis(fine)
     parameters = finer.carried(parameters, structure)
@@ -51,6 +54,23 @@ def estimate_leftover(curves: Curves, structure: Structure, parameters: Paramete
     own_given_noise = own - shared @ np.linalg.pinv(noise) @ shared
     information = max(own_given_noise, 1e-9 * own, 1e-300)
     return Leftover(_HIDDEN * score / information, _HIDDEN / np.sqrt(information))
+
+
+def _cannot_tell(curves: Curves, rank: int) -> bool:
+    """Whether a few common visits leave room for any of the noise to be curve.
+
+    The noise is known by its having one variance in all the directions that the components leave
+    free, or by replicates. With two such directions or fewer, that is hardly any evidence.
+    """
+    times = curves.stored_times
+    if (
+        len(np.unique(times[:_FIRST_ROWS])) > rank + 2
+        or len(distinct := np.unique(times)) > rank + 2
+    ):
+        return False
+    owners = np.repeat(np.arange(len(curves)), curves.counts)
+    cells = owners * len(distinct) + np.searchsorted(distinct, curves.times)
+    return bool(len(cells) - len(np.unique(cells)) < len(curves) / 2)
 
 
 def _tail_terms(tail: Array, state: BlockLikelihood) -> tuple[Any, ...]:

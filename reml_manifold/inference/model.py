@@ -1,13 +1,14 @@
 """A fitted model in the user's units. Its times are numbers, whatever kind the user's are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from reml_manifold.arrays import Array
 from reml_manifold.bases import Basis
-from reml_manifold.data.scaling import Scaling
+from reml_manifold.data.powers import IDENTITY, PowerScale
+from reml_manifold.data.scaling import A_LITTLE, Scaling
 from reml_manifold.fitting.stages import Stage
 from reml_manifold.inference.uncertainty import Uncertainty, estimate_uncertainty
 from reml_manifold.losses.layout import Parameters
@@ -25,6 +26,10 @@ class Model:
         The subjects that were fitted, and how many of equal weight would say as much.
     error_variance : float or None
         The mean square of the known errors on the standardised scale, where there were any.
+    scale : PowerScale
+        What is applied to the values first. Everything here is on that scale.
+    is_nonnegative : bool
+        Whether predictions stop at zero, as no fitted value lay below it.
     """
 
     structure: Structure
@@ -33,20 +38,28 @@ class Model:
     n_curves: int
     n_effective: float
     error_variance: float | None = None
+    scale: PowerScale = IDENTITY
+    is_nonnegative: bool = False
 
     @classmethod
-    def of(cls, choice: Choice, stages: list[Stage]) -> "Model":
-        """The model that was chosen for these stages."""
+    def of(cls, choice: Choice, stages: list[Stage], scale: PowerScale) -> "Model":
+        """The model that was chosen for these stages, whose curves are on that scale."""
         structure, fit, extent = choice.structure, choice.fit, stages[-1].extent
         count, squares, _ = extent.errors
         return cls(
-            structure,
+            replace(structure, scaling=replace(structure.scaling, reach=A_LITTLE)),
             _with_fixed_signs(fit.optimum.parameters, structure.basis),
             estimate_uncertainty(fit, structure, stages[-1].sample, stages[0].sample.curves),
             extent.n_curves,
             extent.weights.n_effective,
             squares / count / structure.scaling.spread**2 if count else None,
+            scale,
         )
+
+    def extrapolating(self) -> "Model":
+        """The same model, willing to speak of any time."""
+        scaling = replace(self.scaling, reach=np.inf)
+        return replace(self, structure=replace(self.structure, scaling=scaling))
 
     @property
     def scaling(self) -> Scaling:
@@ -71,7 +84,7 @@ class Model:
         return float(variances[0] + weights @ (variances - variances[0])) * self.scaling.spread**2
 
     def design(self, times: Array, derivative: int = 0) -> Array:
-        """[φ x] at times within the domain, or its derivative in the user's time."""
+        """[φ x] at those times, or its derivative in the user's time."""
         design = self.structure.design(self.scaling.times(times), {}, derivative)
         return design / self.scaling.length**derivative if derivative else design
 

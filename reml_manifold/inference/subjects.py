@@ -9,9 +9,12 @@ import numpy as np
 from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.curves import Curves
 from reml_manifold.errors import InputError, Option
+from reml_manifold.inference.forecasts import with_straying
 from reml_manifold.inference.model import Model
 from reml_manifold.losses.grouping import each_block
 from reml_manifold.losses.kernel import BlockLikelihood
+
+_BATCH = 2**18
 
 
 class Scores(NamedTuple):
@@ -37,7 +40,8 @@ def distances(model: Model, curves: Curves) -> tuple[Array, Array]:
     distance, losses = np.empty(len(curves)), np.empty(len(curves))
     for members, state in states(model, curves):
         distance[members], losses[members] = state.distance().ravel(), state.curve_losses()
-    return distance, log_likelihood(losses, curves.counts, model.scaling.spread)
+    own = log_likelihood(losses, curves.counts, model.scaling.spread)
+    return distance, own + model.scale.log_jacobians(curves)
 
 
 def log_likelihood(loss: Array | float, n_observations: Indices | float, spread: float) -> Array:
@@ -48,7 +52,11 @@ def log_likelihood(loss: Array | float, n_observations: Indices | float, spread:
 def states(model: Model, curves: Curves) -> Iterator[tuple[Indices, BlockLikelihood]]:
     """The positions of some subjects, and their block at the model. Weights play no part."""
     _check_errors(model, curves)
-    for members, block in each_block(replace(curves, weights=None), model.structure):
+    model.scaling.times(
+        curves.stored_times, lambda row: curves.ids[curves.owners(np.array([row]))[0]]
+    )
+    curves = with_straying(model, model.scale.apply(replace(curves, weights=None)))
+    for members, block in each_block(curves, model.structure):
         yield members, BlockLikelihood(block, model.parameters)
 
 
@@ -69,3 +77,33 @@ def _check_errors(model: Model, curves: Curves) -> None:
             f"{name!r} holds a zero, but the model has no other noise; give positive errors",
             column=name,
         )
+
+
+class Residuals(NamedTuple):
+    """Each measurement's fitted level and residual on the model's scale.
+
+    ``standardised`` is how many standard deviations it lies from what its subject's other visits
+    predict, which equals the residual over the residual's own standard deviation.
+    """
+
+    fit: Array
+    residual: Array
+    standardised: Array
+
+
+def residuals(model: Model, curves: Curves) -> Residuals:
+    """Compare each measurement with its subject's curve."""
+    (means, covariances), times = scores(model, curves), curves.times
+    curves = with_straying(model, model.scale.apply(curves))
+    owner, (fit, unseen) = (
+        np.repeat(np.arange(len(curves)), curves.counts),
+        np.empty((2, len(times))),
+    )
+    for start in range(0, len(times), step := _BATCH // means.shape[1] ** 2):
+        rows = slice(start, start + step)
+        functions = model.eigenfunctions(times[rows])
+        fit[rows] = model.mean(times[rows]) + np.vecdot(functions, means[owner[rows]])
+        unseen[rows] = np.einsum("ni,nij,nj->n", functions, covariances[owner[rows]], functions)
+    noise = model.noise(times) + curves.columns.get("standard_error", 0.0) ** 2
+    residual = curves.values - fit
+    return Residuals(fit, residual, residual / np.sqrt(np.maximum(noise - unseen, 1e-12 * noise)))

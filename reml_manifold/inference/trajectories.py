@@ -1,6 +1,7 @@
 """Each subject's expected curve, and the variance of its error."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.ragged import to_offsets
+from reml_manifold.inference.forecasts import straying_variance
 from reml_manifold.inference.model import Model
 from reml_manifold.inference.subjects import states
 from reml_manifold.losses.kernel import BlockLikelihood
@@ -27,54 +29,50 @@ class Targets(NamedTuple):
     errors: Array | None = None
 
 
-class Request(NamedTuple):
-    """What to predict: a derivative of the curve or a new measurement, and whether θ is known."""
+class Trajectories(NamedTuple):
+    """Best linear unbiased predictions on the model's scale, and the variances of their errors.
 
-    derivative: int = 0
-    measurement: bool = False
-    plug_in: bool = False
+    ``unseen`` is that of the scores alone, and ``variance`` adds what is not known of the model.
+    Each has a row for each subject, or else an entry for each target.
+    """
+
+    mean: Array
+    unseen: Array
+    variance: Array
 
 
 def trajectories(
-    model: Model, curves: Curves, targets: Targets, request: Request
-) -> tuple[Array, Array]:
-    """The best linear unbiased predictions, and the standard deviations of their errors.
-
-    Each has a row for each subject, or else an entry for each target.
-    """
+    model: Model, curves: Curves, targets: Targets, orders: Array, plug_in: bool
+) -> Trajectories:
+    """Predict the sum of each subject's derivatives 0, 1, …, with the weights ``orders``."""
     times, owners, _ = targets
+    model.scaling.times(times, None if owners is None else lambda row: curves.ids[owners[row]])
+    terms = [(order, weight) for order, weight in enumerate(orders.tolist()) if weight]
+
+    def combined(function: Any, times: Array) -> Any:
+        return sum(weight * function(times, order) for order, weight in terms)
+
     shape = (len(curves), len(times)) if owners is None else (len(times),)
-    fit, variance = np.empty((2, *shape))
+    fit, unseen, variance = np.zeros((3, *shape))
     batches = _shared if owners is None else _own
-    for cells, design, (z, V, F, a) in batches(model, curves, targets, request.derivative):
+    for cells, design, (z, V, F, a) in batches(
+        model, curves, targets, partial(combined, model.design)
+    ):
         loadings = design[..., model.structure.layout.factor_columns] @ model.parameters.factor.T
         spread = loadings @ V
         fit[cells] = z @ loadings.T if owners is None else np.vecdot(loadings, z[:, None])
-        error = np.einsum("...tr,...tr->...t", spread, loadings)
-        if not request.plug_in:
+        unseen[cells] = np.einsum("...tr,...tr->...t", spread, loadings)
+        if not plug_in:
             # Once for the error itself, and once as the plug-in variance is biased low by about
             # as much (Prasad and Rao's correction).
-            error += 2 * _estimation_variance(model, design - loadings @ F, spread, z, a)
-        variance[cells] = error
+            variance[cells] = 2 * _estimation_variance(model, design - loadings @ F, spread, z, a)
+    variance += unseen
     variance *= model.scaling.spread**2
-    variance += _beside_components(model, targets, request)
+    unseen *= model.scaling.spread**2
+    variance += sum(w * np.sqrt(straying_variance(model, times, k)) for k, w in terms) ** 2
     fit *= model.scaling.spread
-    fit += model.mean(times, request.derivative)
-    return fit, np.sqrt(variance.clip(0, out=variance), out=variance)
-
-
-def _beside_components(model: Model, targets: Targets, request: Request) -> Array | float:
-    """The variance of the noise, or else of what the components leave out of the true curve."""
-    noise, unit = model.noise(targets.times), model.scaling.spread**2
-    if request.measurement:
-        known: Any = (model.error_variance or 0.0) * unit
-        if targets.errors is not None:
-            known = np.where(np.isnan(targets.errors), known, targets.errors**2)
-        return known + (noise if request.plug_in else noise * (1 + model.uncertainty.optimism))
-    if request.plug_in or request.derivative:
-        return 0.0
-    # A tail too small to detect still matters, so allow for one standard error more.
-    return np.clip(sum(model.uncertainty.leftover) * unit, 0, noise)
+    fit += combined(model.mean, times)
+    return Trajectories(fit, unseen, variance)
 
 
 def _estimation_variance(model: Model, unseen: Array, spread: Array, z: Array, a: Array) -> Array:
@@ -100,15 +98,15 @@ Batch = tuple[Indices, Array, list[Array]]
 """Some cells of the result, the design at their times, and their subjects' z, V, F and a."""
 
 
-def _shared(model: Model, curves: Curves, targets: Targets, derivative: int) -> Iterator[Batch]:
-    design = model.design(targets.times, derivative)
+def _shared(model: Model, curves: Curves, targets: Targets, design_at: Any) -> Iterator[Batch]:
+    design = design_at(targets.times)
     for members, state in states(model, curves):
         parts = _by_subject(state)
         for batch in _slices(model, len(members), len(design)):
             yield members[batch], design, [part[batch] for part in parts]
 
 
-def _own(model: Model, curves: Curves, targets: Targets, derivative: int) -> Iterator[Batch]:
+def _own(model: Model, curves: Curves, targets: Targets, design_at: Any) -> Iterator[Batch]:
     """Each subject's targets are cut into pieces of the usual length. The last repeats its end."""
     owners = np.asarray(targets.owners)
     order, counts = np.argsort(owners, kind="stable"), np.bincount(owners, minlength=len(curves))
@@ -122,7 +120,7 @@ def _own(model: Model, curves: Curves, targets: Targets, derivative: int) -> Ite
         starts, ends = offsets[subjects][local] + width * within, offsets[subjects + 1][local]
         for batch in _slices(model, len(local), width):
             cells = order[np.minimum(starts[batch, None] + np.arange(width), ends[batch, None] - 1)]
-            design = model.design(targets.times[cells], derivative)
+            design = design_at(targets.times[cells])
             yield cells, design, [part[local[batch]] for part in parts]
 
 

@@ -57,12 +57,12 @@ class Conditional:
         self.V = variance * inverse
         self.z = product(self.J, transpose(residuals))
         self.alpha = (residuals - product(transpose(self.z), loadings)) / variance
-        self._squares, self._outside = variance * np.square(self.alpha), outside / variance
+        self.squares, self._outside = variance * np.square(self.alpha), outside / variance
 
     def distance(self) -> Array:
         """eᵀΣ⁻¹e of each curve, with what lies outside the design: shape (p, n)."""
         scores = np.einsum("rpn,rpn->pn", self.z, self.z)
-        return self._squares.sum(axis=1) + self._outside + scores
+        return self.squares.sum(axis=1) + self._outside + scores
 
     def volume(self, n_points: Array) -> Array:
         """log|Σ| of each design: shape (n,)."""
@@ -153,7 +153,7 @@ class BlockLikelihood(Conditional):
     def noise_information(self) -> Array:
         """The Fisher information of τ: ½ tr CₖSCₗS."""
         noise, weight, couplings = self.noise, self.block.weight, self._couplings
-        own = _weighted_pairs(noise.slopes, noise.slopes, (2 * self._freedom - 1) * weight)
+        own = _weighted_pairs(noise.slopes, noise.slopes, (2 * self.freedom - 1) * weight)
         coupled = [[np.einsum("ijn,jin->n", A, B) @ weight for A in couplings] for B in couplings]
         return (own + np.reshape(coupled, own.shape) + np.sum(weight * noise.n_unstored)) / 2
 
@@ -220,7 +220,7 @@ class BlockLikelihood(Conditional):
         noise, J, U, weight = self.noise, self.J, self.U, self.block.weight
         if not len(noise.slopes):
             return np.zeros((0, len(self.parameters.flat)))
-        misfit = self._freedom * weight - self._squares.sum(axis=0)
+        misfit = self.freedom * weight - self.squares.sum(axis=0)
         own = _weighted_pairs(noise.slopes, noise.design, misfit / 2) - self.noise_information
         own += (np.sum(weight * noise.n_unstored) + self._outside.sum()) / 2
         result = []
@@ -238,11 +238,11 @@ class BlockLikelihood(Conditional):
         slopes = self.noise.slopes
         if not len(slopes):
             return np.zeros((0, len(self.block.weight))), np.zeros((0, *self._outside.shape))
-        expected = np.einsum("qmn,mn->qn", slopes, self._freedom) + self.noise.n_unstored
-        return expected, np.einsum("qmn,pmn->qpn", slopes, self._squares) + self._outside
+        expected = np.einsum("qmn,mn->qn", slopes, self.freedom) + self.noise.n_unstored
+        return expected, np.einsum("qmn,pmn->qpn", slopes, self.squares) + self._outside
 
     @cached_property
-    def _freedom(self) -> Array:
+    def freedom(self) -> Array:
         """The diagonal of S: one less each row's leverage."""
         return 1 - np.einsum("rmn,rmn->mn", self.J, self.U)
 

@@ -65,17 +65,17 @@ class Structure:
 
     def design(self, times: Array, columns: dict[str, Array], derivative: int = 0) -> Array:
         """[φ x] at times in [0, 1], or its derivative: shape ``(*times.shape, n_columns)``."""
-        parts = [self.basis(times, derivative)]
-        for term in self._own_terms:
-            values = term.basis(times, derivative)
-            parts.append(values if term.by is None else values * columns[term.by][..., None])
+        bases, parts = [self.basis, *(term.basis for term in self._own_terms)], []
+        for basis, by in zip(bases, [None, *(term.by for term in self._own_terms)], strict=True):
+            values = (basis.continued if self.scaling.reach else basis)(times, derivative)
+            parts.append(values if by is None else values * columns[by][..., None])
         return np.concatenate(parts, axis=-1) if self._own_terms else parts[0]
 
     def factored_design(self, times: Array, columns: dict[str, Array]) -> Any:
         """The design or, where it is one basis alone, two factors that are cheaper to apply."""
-        return (
-            self.design(times, columns) if self._own_terms else self.basis.factored(times.ravel())
-        )
+        if self._own_terms:
+            return self.design(times, columns)
+        return self.basis.factored(times.ravel())
 
     def standardised(self, columns: dict[str, Array]) -> dict[str, Array]:
         """The measurements' other columns, with standard errors on the scale of the values."""
@@ -91,14 +91,21 @@ class Structure:
         """The same in a basis of ``size`` functions."""
         return self if size == self.basis.size else self.with_basis(self.basis.resized(size))
 
+    def with_mean_size(self, size: int) -> "Structure":
+        """The same with ``size`` functions in the mean curve's basis."""
+        mean = (replace(t, basis=t.basis.resized(size)) if t.name == MEAN else t for t in self.mean)
+        return replace(self, mean=tuple(mean))
+
     def carried(self, parameters: Parameters, source: "Structure") -> Parameters:
-        """The nearest θ here to one of ``source``, which differs in its bases alone."""
+        """The nearest θ here to one of ``source``, which has other bases or a simpler noise."""
         mean = [
             new.basis.overlap(old.basis) @ parameters.flat[source.layout.parts[old.name].span]
             for new, old in zip(self.mean, source.mean, strict=True)
         ]
         factor = parameters.factor @ self.basis.overlap(source.basis).T
-        return Parameters.of(self.layout, factor, np.concatenate([[], *mean]), parameters.noise)
+        noise = np.zeros(self.layout.n_noise)
+        noise[: len(parameters.noise)] = parameters.noise
+        return Parameters.of(self.layout, factor, np.concatenate([[], *mean]), noise)
 
     @cached_property
     def _own_terms(self) -> tuple[Term, ...]:

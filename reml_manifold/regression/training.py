@@ -97,7 +97,7 @@ def fit_route(settings: Settings, curves: Curves, rows: Indices) -> Route:
                 " needs times that the curves share; set ",
                 Option("route", "'fpca'"),
             )
-    fpca = FunctionalPCA() if settings.fpca is None else clone(settings.fpca)
+    fpca = FunctionalPCA(predictive="same") if settings.fpca is None else clone(settings.fpca)
     if domain is not None:
         fpca.set_params(domain=domain)
     fpca.fit(representatives(curves, rows, *_FPCA_SAMPLE))

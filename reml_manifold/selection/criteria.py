@@ -9,13 +9,13 @@ from reml_manifold.fitting.fit import Fit
 from reml_manifold.losses.kernel import BlockLikelihood
 from reml_manifold.losses.structure import Structure
 from reml_manifold.riemannian.curvature import Curvature
+from reml_manifold.selection import constants as c
 
-# One step cannot say what happens as a curve's leverage nears 1, so it is capped here.
-_MOST_LEVERAGE = 0.7
+_OVERFLOW = 1e100
 
 
-def leave_one_out(fit: Fit) -> float:
-    """The sum of each curve's loss under the fit to all the others, without refitting.
+def leave_one_out(fit: Fit) -> Array:
+    """Each curve's loss under the fit to all the others, without refitting; shortest curves first.
 
     Leaving out a curve moves the estimate by δ = H⁻¹g, which adds s = gᵀδ to its loss at first
     order, and q beyond it: that is measured by evaluating the loss at θ + δ. But the curve's own
@@ -23,18 +23,28 @@ def leave_one_out(fit: Fit) -> float:
     second order this is the score of Peng and Paul. The stretch is what exposes components that
     rest on a few curves.
     """
-    total = fit.evaluation.totals.of(partial(_left_out, fit.curvature), by_curve=True)
-    return total if np.isfinite(total) else np.inf
+    losses = fit.evaluation.totals.of(partial(_left_out, fit.curvature), by_curve=True)
+    return np.nan_to_num(np.concatenate(losses), nan=_OVERFLOW, posinf=_OVERFLOW)
 
 
-def _left_out(curvature: Curvature, state: BlockLikelihood) -> float:
+def _left_out(curvature: Curvature, state: BlockLikelihood) -> list[Array]:
     gradients, losses = state.curve_gradients(), state.curve_losses()
     steps = curvature.solve(gradients)
     first = np.einsum("pn,pn->n", gradients, steps).clip(1e-300)
     with np.errstate(all="ignore"):
         second = (state.curve_losses_after(steps) - losses - first).clip(0)
-        stretch = 1 / (1 - (2 * second / first).clip(max=_MOST_LEVERAGE))
-        return float(losses.sum() + first @ stretch + second @ stretch**2)
+        stretch = 1 / (1 - (2 * second / first).clip(max=c.MOST_LEVERAGE))
+        return [losses + first * stretch + second * stretch**2]
+
+
+def excess(losses: Array, rival: Array) -> float:
+    """How much one model's left-out losses exceed another's, in a way that no one subject can steer.
+
+    The few subjects most for it, and most against it, each count only as much as the next.
+    """
+    differences = np.sort(losses - rival)
+    odd = int(np.ceil(c.ODD_SHARE * len(differences))) * (len(differences) >= c.LEAST_TO_TRIM)
+    return float(differences.clip(differences[odd], differences[-1 - odd]).sum())
 
 
 def akaike(fit: Fit) -> float:
@@ -61,11 +71,10 @@ def swings(fit: Fit, structure: Structure, times: Array) -> bool:
     oscillating. Midway between two visits, the curves may leave the chord by about as much as
     they change along it, and by more where the gap is wide.
     """
-    gaps = np.diff(times)
-    wide = np.flatnonzero(gaps * structure.basis.size > 0.2)
-    stops = times[wide] + np.outer([0, 0.5, 1], gaps[wide])
-    left, middle, right = (
-        structure.design(stops, {}) @ structure.layout.to_rows(fit.parameters.flat).T
-    )
+    clock, layout = structure.basis.clock, structure.layout
+    gaps = np.diff(readings := clock(times))
+    wide = np.flatnonzero(gaps * max(layout.n_basis, layout.n_mean) > c.WIDE_GAP)
+    stops = clock.inverse(readings[wide] + np.outer([0, 0.5, 1], gaps[wide]))
+    left, middle, right = structure.design(stops, {}) @ layout.to_rows(fit.parameters.flat).T
     detour, change = np.square([middle - (left + right) / 2, right - left]).sum(axis=2)
-    return bool(np.any(detour > 0.02 + change / 4 + 4 * gaps[wide] ** 2))
+    return bool(np.any(detour > c.SWING**2 + change / 4 + 4 * gaps[wide] ** 2))

@@ -6,12 +6,11 @@ import numpy as np
 
 from reml_manifold.arrays import Array
 from reml_manifold.fitting.fit import ROUGH, VERY_ROUGH, Fit, Fitter
+from reml_manifold.losses.kernel import BlockLikelihood
 from reml_manifold.losses.layout import COVARIANCE, Parameters
 from reml_manifold.losses.objective import Evaluation
 from reml_manifold.riemannian.closed_form import inverse_root
-
-_MOST_SWAPS = 4
-_SWAPS_TRIED = 3
+from reml_manifold.selection import constants as c
 
 
 class Additions(NamedTuple):
@@ -46,7 +45,32 @@ def additions(evaluation: Evaluation) -> Additions:
     if not objective.smoothing.get(COVARIANCE):
         return rough
     smooth = best(objective.smoothing[COVARIANCE])
-    return rough if rough.gains[0] > smooth.gains[0] + 4 * size else smooth
+    return rough if rough.gains[0] > smooth.gains[0] + c.ROUGH_ADVANTAGE * size else smooth
+
+
+def weakest_worth(evaluation: Evaluation) -> float:
+    """How much the loss would rise without the weakest component: exact on a grid."""
+    resolved = evaluation.information.resolved.min().clip(max=1 - 1e-12)
+    return (
+        evaluation.objective.loss.n_curves / 2 * (resolved / (1 - resolved) + np.log1p(-resolved))
+    )
+
+
+def noise_gain(evaluation: Evaluation) -> float:
+    """The fall in the loss that a scoring step in τ promises.
+
+    Heavy tails inflate it, so it is divided by the squared residuals' own dispersion, as Koenker
+    did for the test of Breusch and Pagan.
+    """
+    slope, information, (seen, expected) = evaluation.totals.of(_noise_score, by_curve=True)
+    return float(slope @ np.linalg.pinv(information) @ slope) / 2 / max(seen / expected, 1)
+
+
+def _noise_score(state: BlockLikelihood) -> tuple[Array, Array, tuple[float, float]]:
+    weights, share = state.block.mean_scale[:, None] ** 2, state.noise.share
+    expected, seen = share * weights * state.freedom, share * state.squares
+    dispersion = np.square(seen - expected).sum(), 2 * np.square(expected).sum()
+    return np.subtract(*state.noise_balance()) / 2, state.noise_information, dispersion
 
 
 def with_rank(parameters: Parameters, rank: int, extra: Additions | None = None) -> Parameters:
@@ -63,18 +87,17 @@ def escape_local_optima(fit: Fit, fitter: Fitter) -> Fit:
     """
     objective, rank = fit.objective, fit.parameters.rank
     n = objective.loss.n_curves
-    for _ in range(_MOST_SWAPS):
+    for _ in range(c.MOST_SWAPS):
         if rank == objective.loss.n_basis:
             break
-        resolved = fit.evaluation.information.resolved.min().clip(max=1 - 1e-12)
-        weakest = n / 2 * (resolved / (1 - resolved) + np.log1p(-resolved))
-        if (extra := additions(fit.evaluation)).gains[0] < max(0.2 * weakest, 0.1):
+        extra = additions(fit.evaluation)
+        if extra.gains[0] < c.RIVAL_SHARE * max(weakest_worth(fit.evaluation), VERY_ROUGH):
             break
         start = with_rank(fit.parameters, rank + 1, extra)
         larger = fitter.solve(objective, start, VERY_ROUGH).parameters
         starts = [larger.with_factor(np.delete(larger.factor, k, axis=0)) for k in range(rank + 1)]
-        starts = sorted(starts[-6:], key=lambda start: objective.at(start).value)
-        rivals = [fitter.solve(objective, start) for start in starts[:_SWAPS_TRIED]]
+        starts = sorted(starts[-c.WEAKEST_LEFT_OUT :], key=lambda start: objective.at(start).value)
+        rivals = [fitter.solve(objective, start) for start in starts[: c.SWAPS_TRIED]]
         best = min(rivals, key=lambda rival: rival.result.cost)
         if best.result.cost > fit.result.cost - 2 * ROUGH / n:
             break

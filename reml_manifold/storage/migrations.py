@@ -11,6 +11,7 @@ from reml_manifold.storage.fields import (
     COUNT,
     NUMBER,
     Document,
+    ListOf,
     Part,
     Scalar,
     Sizes,
@@ -60,7 +61,7 @@ _FPCA_1 = Part(
             **_moved("basis", "n_curves"),
         },
         "report": _RECORD,
-        **_moved("selection"),
+        "selection": ListOf(_RECORD),
     },
     _fpca_1_rules,
 )
@@ -73,10 +74,11 @@ def _fpca_1_to_2(old: Document) -> Document:
     basis, has_mean = {"kind": model["basis"], "size": len(rows[0])}, len(rows) > rank
     # The options may have been changed after the fit. A noise without any error was given.
     is_given = uncertainty["variances"][-1][-1] == 0
+    form = {"n_noise": int(not is_given), "basis": model["basis"]}
     return {
         "options": options
         | {name: bool(options.get(name)) for name in ("fit_mean", "progress")}
-        | {"family": "gaussian", "robust": False},
+        | {"scale": "identity", "predictive": "same", "family": "gaussian", "robust": False},
         "axes": _axes_1_to_2(scaling["axes"]),
         "domain": scaling["domain"],
         "report": old["report"]
@@ -84,9 +86,15 @@ def _fpca_1_to_2(old: Document) -> Document:
             "n_weightless": 0,
             "n_set_aside": {"far time": 0, "impossible value": 0, "copied row": 0},
         },
-        "selection": old["selection"],
+        "selection": [
+            row | form | {"n_mean_basis": row.get("n_basis") if has_mean else 0}
+            for row in old["selection"]
+        ],
+        "predictive": None,
         "limits": {"values": [None, None], "times": [None, None], "centre": 0.0},
         "model": {
+            "scale": {"power": 1, "origin": 0, "low": 1, "high": None},
+            "is_nonnegative": False,
             "centre": scaling["centre"],
             "spread": scaling["spread"],
             "n_curves": model["n_curves"],

@@ -20,7 +20,10 @@ VERSION = 2
 
 SIZED_BASIS = Part("SizedBasis", {"kind": ("bspline", "fourier", "cosine"), "size": COUNT})
 KNOTTED_BASIS = Part("KnottedBasis", {"kind": "bspline", "knots": ListOf(NUMBER)})
-BASIS = (SIZED_BASIS, KNOTTED_BASIS)
+WARPED_BASIS = Part(
+    "WarpedBasis", {"kind": "warped", "size": COUNT, "centre": NUMBER, "width": POSITIVE}
+)
+BASIS = (SIZED_BASIS, KNOTTED_BASIS, WARPED_BASIS)
 
 AXES = Part(
     "Axes",
@@ -59,6 +62,8 @@ def _model_rules(model: Document, sizes: Sizes) -> dict[str, bool]:
 MODEL = Part(
     "Model",
     {
+        "scale": {"power": NUMBER, "origin": NUMBER, "low": POSITIVE, "high": (POSITIVE, None)},
+        "is_nonnegative": FLAG,
         "centre": NUMBER,
         "spread": POSITIVE,
         "n_curves": COUNT,
@@ -102,6 +107,8 @@ FUNCTIONAL_PCA = Part(
             "domain": (array(2), None),
             "fit_mean": FLAG,
             "noise_variance": (NUMBER, None),
+            "scale": (TEXT, NUMBER),
+            "predictive": TEXT,
             "family": TEXT,
             "robust": ("auto", FLAG),
             "solver": TEXT,
@@ -128,6 +135,9 @@ FUNCTIONAL_PCA = Part(
                 "n_curves": COUNT,
                 "n_basis": COUNT,
                 "n_components": COUNT,
+                "n_mean_basis": COUNT,
+                "n_noise": COUNT,
+                "basis": TEXT,
                 "smoothing": _CELL,
                 "mean_smoothing": _CELL,
                 "degrees_of_freedom": _CELL,
@@ -140,6 +150,7 @@ FUNCTIONAL_PCA = Part(
         ),
         "limits": {"values": _WINDOW, "times": _WINDOW, "centre": NUMBER},
         "model": MODEL,
+        "predictive": (MODEL, None),
     },
 )
 

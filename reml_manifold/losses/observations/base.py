@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from reml_manifold.arrays import Array
+from reml_manifold.bases.clock import Clock
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.extent import Extent
 
@@ -57,6 +58,10 @@ class ObservationModel(ABC):
     def alike(self, curves: Curves) -> Alike:
         """Which measurements share a variance, and so can be rotated or pooled together."""
         return "none"
+
+    def varying(self, degree: int, clock: Clock) -> Self:
+        """This model with a log variance that is a polynomial on the clock, if it can have one."""
+        return self
 
     def level(self, noise: Array) -> float:
         """The variance beside any known errors, at its geometric mean over time."""

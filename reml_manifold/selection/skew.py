@@ -1,0 +1,116 @@
+"""The scale on which the curves are most nearly Gaussian, by profile likelihood."""
+
+from collections.abc import Callable
+from functools import partial
+from dataclasses import replace
+
+import numpy as np
+
+from reml_manifold.arrays import Array
+from reml_manifold.data.curves import Curves
+from reml_manifold.data.extent import Extent
+from reml_manifold.data.powers import PowerScale
+from reml_manifold.fitting.fit import Fit
+from reml_manifold.losses.layout import Parameters
+from reml_manifold.losses.totals import StoredLoss
+from reml_manifold.selection import constants as c
+from reml_manifold.selection.search import Search
+
+_BEND = 1e-4
+
+
+def suggest_scale(search: Search, whole: Extent) -> PowerScale | None:
+    """The power that most raises the likelihood of the model found, if any does so clearly.
+
+    ``search`` is on the values as given, and ``whole`` describes all the curves.
+    """
+    curves, n = search.stage.sample.curves, search.fit.objective.loss.n_observations
+    slope = _slope_in_bend(search, curves) / n
+    if abs(slope) < max(c.SKEW_SCORE, 3 / np.sqrt(n)):
+        return None
+    trials = [
+        _climb(search, c.POWERS[int(slope > 0)], partial(_scale_on, origin, curves.values, whole))
+        for origin in _origins(curves.values, whole)
+    ]
+    gain, scale = max(trials, key=lambda trial: trial[0])
+    return scale if gain > least_gain(n) and scale.power != 1 else None
+
+
+def least_gain(n_observations: float) -> float:
+    """What another scale must add to the log-likelihood."""
+    return max(c.CLEAR_GAIN, c.SCALE_GAIN * n_observations)
+
+
+def scale_for(power: float, origin: float, whole: Extent) -> PowerScale:
+    """The scale whose bent part holds all the values above ``origin``."""
+    least = whole.least_positive if origin == 0 else whole.least - origin
+    return PowerScale.covering(power, origin, least, whole.most - origin, whole.spread(True))
+
+
+def _scale_on(origin: float, values: Array, whole: Extent, power: float) -> PowerScale:
+    """A negative power's inverse explodes, so it goes straight above the highest values' mean."""
+    scale = scale_for(power, origin, whole)
+    return scale if power >= 0 else replace(scale, high=-_lowest_mean(-values) - origin)
+
+
+def _slope_in_bend(search: Search, curves: Curves) -> float:
+    """The log-likelihood's derivative in ε, as each standardised value y becomes y + εy²/2."""
+    structure, fit = search.best.structure, search.fit
+    standard = structure.scaling.values(curves.values)
+    bent = replace(
+        curves, values=curves.values + _BEND * structure.scaling.spread * standard**2 / 2
+    )
+    rise = StoredLoss.of(bent, structure).at(fit.parameters).value - fit.evaluation.totals.value
+    weights = 1.0 if curves.weights is None else curves.weights.repeat(curves.counts)
+    return float(np.sum(weights * standard) - rise / _BEND)
+
+
+def _origins(values: Array, whole: Extent) -> list[float]:
+    """Zero where the values are positive; and as far below the least as the lowest lie above it.
+
+    The likelihood cannot choose that distance: with ties at the least, it has no bound.
+    """
+    near = 2 * whole.least - _lowest_mean(values[values > whole.least])
+    return [near] if whole.least <= 0 else [0.0] if near <= 0 else [0.0, near]
+
+
+def _lowest_mean(values: Array) -> float:
+    count = int(c.TAIL_SHARE * len(values))
+    return float(np.partition(values, count)[: count + 1].mean())
+
+
+def _climb(
+    search: Search, powers: tuple[float, ...], scale_of: Callable[[float], PowerScale]
+) -> tuple[float, PowerScale]:
+    """Go along the ladder while the loss falls. Return the gain, and the scale at the turn."""
+    losses, start = {1.0: _loss(search.fit, search.stage.scaling.spread)}, search.fit.parameters
+    for power in powers:
+        losses[power], start = _profile(search, scale_of(power), start)
+        if losses[power] > min(losses.values()):
+            break
+    best, last = min(losses, key=losses.__getitem__), list(losses)[-3:]
+    gain = losses[1.0] - losses[best]
+    if last[1:2] == [best] and len(last) == 3 and np.isfinite(losses[last[2]]):
+        bend, slope, _ = np.polyfit(last, [losses[power] for power in last], 2)
+        best = c.POWER_STEP * round(-slope / (2 * bend) / c.POWER_STEP)
+    return gain, scale_of(best)
+
+
+def _profile(search: Search, scale: PowerScale, start: Parameters) -> tuple[float, Parameters]:
+    """The least loss of the search's model on another scale, in the user's units; and θ there."""
+    given, structure = search.stage.sample.curves, search.best.structure
+    curves = scale.apply(given)
+    scaling = replace(structure.scaling, centre=curves.values.mean(), spread=curves.values.std())
+    structure = replace(structure, scaling=scaling)
+    objective = replace(search.fit.objective, loss=StoredLoss.of(curves, structure))
+    try:
+        fit = search.fitter.solve(
+            objective, start._replace(layout=structure.layout), c.CLEAR_GAIN / 2
+        )
+    except (np.linalg.LinAlgError, FloatingPointError):
+        return np.inf, start
+    return _loss(fit, scaling.spread) - scale.log_jacobian(given), fit.parameters
+
+
+def _loss(fit: Fit, spread: float) -> float:
+    return fit.optimum.loss + fit.objective.loss.n_observations * np.log(spread)
