@@ -12,6 +12,8 @@ import pandas as pd
 import reml_manifold as rm
 from problems.measure import show
 from reml_manifold.arrays import Array, Indices
+from reml_manifold.losses.objective import Objective, log_noise_floor
+from reml_manifold.losses.totals import StoredLoss
 
 DESIGNS = ("uniform", "grid", "few times", "gap", "snippets", "dropout", "skewed", "replicates")
 QUIRKS = (*8 * ["none"], "no noise", "pure noise", "constant curves", "outlier", "rounded", "tied")
@@ -100,14 +102,15 @@ def outcome(frame: pd.DataFrame, options: dict[str, Any]) -> str:
 
 def _gain_left(model: rm.FunctionalPCA, frame: pd.DataFrame) -> float:
     """How much a solver that shares no step with Newton lowers the summed cost from the fit."""
-    fitted, frame = model.model_, _less(frame, model.set_aside_)
-    standard = frame.assign(value=fitted.scaling.values(frame["value"].to_numpy()))
-    shape = model.n_components_, model.n_basis_
-    problem = rm.sparse_problem(standard, *shape, basis=model.basis, smoothing=model.smoothing_)
+    fitted, curves = model.model_, rm.as_curves(_less(frame, model.set_aside_))
+    objective = Objective(
+        StoredLoss.of(curves, fitted.structure),
+        model._fitted.report.smoothing,
+        log_noise_floor(1.0),
+    )
+    problem = rm.RemlProblem(objective, model.n_components_, lambda: fitted.parameters)
     with np.errstate(all="ignore"):
-        result = rm.TrustRegions(max_iterations=10).run(
-            problem, initial_point=problem.point(fitted.parameters)
-        )
+        result = rm.TrustRegions(max_iterations=10).run(problem)
     return (result.history[0].cost - result.cost) * fitted.n_curves
 
 

@@ -53,7 +53,9 @@ def _facts(fitted: Fitted, level: float) -> dict[str, str]:
         "Chosen by": "the user"
         if settings.is_fixed
         else f"{criterion}, among {len(fitted.candidates)} models",
-        "Smoothing": "{:.3g} for the covariance, {:.3g} for the mean".format(*report.smoothing),
+        "Smoothing": ", ".join(
+            f"{weight:.3g} for the {part}" for part, weight in report.smoothing.items()
+        ),
         "Log-likelihood": f"{report.log_likelihood:,.2f}",
         "Noise variance": _noise(model, level),
         "Predictions": f"from {source}, in the units of {axes.value}",

@@ -33,6 +33,7 @@ from reml_manifold.inference.bands import Request
 from reml_manifold.inference.draws import draw_curves
 from reml_manifold.inference.model import Model
 from reml_manifold.inference.trajectories import Targets
+from reml_manifold.losses.layout import COVARIANCE, MEAN
 from reml_manifold.screening import listing
 from reml_manifold.storage import files
 
@@ -401,7 +402,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         self.eigenvalues_, self.noise_variance_ = model.eigenvalues, model.noise_variance
         self.explained_variance_ratio_ = self.eigenvalues_ / self.eigenvalues_.sum()
         self.domain_, self.axes_ = model.domain, model.scaling.axes
-        self.smoothing_ = report.smoothing[0], report.smoothing[1]
+        self.smoothing_ = report.smoothing[COVARIANCE], report.smoothing[MEAN]
         self.log_likelihood_ = report.log_likelihood
         self.converged_, self.selection_ = report.converged, pd.DataFrame(fitted.candidates)
 

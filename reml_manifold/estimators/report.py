@@ -7,6 +7,7 @@ import numpy as np
 from reml_manifold.data.extent import Extent
 from reml_manifold.fitting.stages import Stage
 from reml_manifold.losses.layout import COVARIANCE, MEAN
+from reml_manifold.losses.objective import Smoothing
 from reml_manifold.selection.criteria import interpolates, swings
 from reml_manifold.selection.procedure import Choice
 
@@ -24,7 +25,7 @@ class Report:
     n_weightless: int
     n_set_aside: dict[str, int]
     log_likelihood: float
-    smoothing: list[float]
+    smoothing: Smoothing
     converged: bool
     stopping_criterion: str
     cautions: list[str]
@@ -47,7 +48,7 @@ class Report:
             n_weightless=given.n_curves - extent.n_curves,
             n_set_aside=n_set_aside,
             log_likelihood=log_likelihood,
-            smoothing=[smoothing.get(COVARIANCE, 0.0), smoothing.get(MEAN, 0.0)],
+            smoothing={COVARIANCE: 0.0, MEAN: 0.0} | smoothing,
             converged=fit.result.converged,
             stopping_criterion=fit.result.stopping_criterion,
             cautions=_cautions(choice, stage),

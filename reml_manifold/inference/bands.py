@@ -110,7 +110,10 @@ def _bent_derivative(
     offsets = step * (np.arange(size) - order / 2)
     signs = [(-1) ** (order - k) * comb(order, k) / step**order for k in range(size)]
     taylor = offsets[:, None] ** np.arange(size) / [factorial(k) for k in range(size)]
-    noises = [model.extrapolating().noise(targets.times + offset) for offset in offsets]
+    before, here, after = (
+        model.extrapolating().noise(targets.times + k * step) for k in (-1, 0, 1)
+    )
+    noises = [here + (after - before) * offset / (2 * step) for offset in offsets]
 
     def derivative(levels: Array) -> Any:
         terms = zip(signs, taylor, noises, strict=True)

@@ -64,8 +64,8 @@ FIRST_SIZE, FIRST_SIZE_IF_FEW, MOST_FIRST_SIZE, FEW_CURVES = 10, 6, 32, 60
 one."""
 POINTS_PER_FUNCTION, OBSERVATIONS_PER_FUNCTION = 3, 6
 """Long curves start with more functions, and tiny samples with fewer."""
-NOISE_DEGREE, TIMES_PER_NOISE_TERM = 4, 3
-"""The log variance is a polynomial that is too stiff to single out one visit and vanish there."""
+NOISE_PIECES, TIMES_PER_NOISE_PIECE = 4, 3
+"""The log variance is a broken line, too stiff to single out one visit and vanish there."""
 POWERS = (0.5, 0.0, -0.5), (1.5, 2.0, 3.0)
 """Tukey's ladder, down for a long upper tail and up for a long lower one."""
 POWER_STEP = 0.25

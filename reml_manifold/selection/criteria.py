@@ -38,7 +38,7 @@ def _left_out(curvature: Curvature, state: BlockLikelihood) -> list[Array]:
 
 
 def excess(losses: Array, rival: Array) -> float:
-    """How much one model's left-out losses exceed another's, in a way that no one subject can steer.
+    """How much one model's left-out losses exceed another's, in a way that no one subject steers.
 
     The few subjects most for it, and most against it, each count only as much as the next.
     """

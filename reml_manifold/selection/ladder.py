@@ -55,6 +55,6 @@ def most_components(stage: Stage, size: int) -> int:
     return max(1, min(size, spare, stage.extent.n_curves - 2, c.MOST_COMPONENTS))
 
 
-def noise_degree(stage: Stage) -> int:
-    """The degree of a log variance that varies with time, or zero where the times are too few."""
-    return min(c.NOISE_DEGREE, (len(stage.distinct_times) - 1) // c.TIMES_PER_NOISE_TERM)
+def noise_pieces(stage: Stage) -> int:
+    """The pieces of a log variance that varies with time, or zero where the times are too few."""
+    return min(c.NOISE_PIECES, (len(stage.distinct_times) - 1) // c.TIMES_PER_NOISE_PIECE)

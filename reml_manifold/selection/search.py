@@ -42,6 +42,7 @@ class Search:
         self.sizes, self._rows = sizes, rows
         self._tried: set[tuple[Structure, int]] = set()
         self._best: Candidate | None = None
+        self._weights: Smoothing = {}
         self.chosen_row: dict[str, Any] = {}
 
     @property
@@ -159,14 +160,14 @@ class Search:
     def _vary_noise(self) -> bool:
         """Let the noise vary with time, if its residuals clearly ask for that."""
         stage, structure = self.stage, self.best.structure
-        degree = ladder.noise_degree(stage) * (self.settings.smoothing is None)
+        pieces = ladder.noise_pieces(stage) * (self.settings.smoothing is None)
         varying = replace(
-            structure, observation=structure.observation.varying(degree, structure.basis.clock)
+            structure, observation=structure.observation.varying(pieces, structure.basis.clock)
         )
         if varying == structure:
             return False
         start = varying.carried(self.fit.parameters, structure)
-        least = max(c.CLEAR_GAIN + degree, c.NOISE_GAIN * stage.extent.weights.observations)
+        least = max(c.CLEAR_GAIN + pieces, c.NOISE_GAIN * stage.extent.weights.observations)
         if noise_gain(stage.objective(varying).at(start)) < least:
             return False
         return self._attempt(varying, start, self.fit.objective.smoothing)
@@ -203,7 +204,9 @@ class Search:
         """Fit and score a candidate, and say whether it is the best so far."""
         self._tried.add((structure, start.rank))
         best = self._best
-        candidate = try_candidate(self.stage, self.fitter, structure, start, smoothing, best)
+        # A basis too small for a penalty has no weight to hand on, so an earlier one stands in.
+        self._weights |= smoothing
+        candidate = try_candidate(self.stage, self.fitter, structure, start, self._weights, best)
         self._rows.append(row := candidate.record)
         if candidate.status == SPARE and (fit := candidate.fit):
             rank = max(1, int(np.sum(fit.evaluation.information.resolved >= c.NEGLIGIBLE)))

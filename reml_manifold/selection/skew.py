@@ -1,8 +1,8 @@
 """The scale on which the curves are most nearly Gaussian, by profile likelihood."""
 
 from collections.abc import Callable
-from functools import partial
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 

@@ -38,6 +38,7 @@ def _moved(*names: str) -> dict[str, Scalar]:
 
 def _fpca_1_rules(old: Document, sizes: Sizes) -> dict[str, bool]:
     rank = old["model"]["parameters"]["rank"]
+    check(old["report"].get("smoothing"), array(2), "state.report.smoothing", {})
     return {
         "the rows are the components and the mean": 0 < rank <= sizes["rows"] <= rank + 1,
         "each component and the noise have a variance": sizes["r+1"] == rank + 1,
@@ -83,6 +84,7 @@ def _fpca_1_to_2(old: Document) -> Document:
         "domain": scaling["domain"],
         "report": old["report"]
         | {
+            "smoothing": dict(zip(("covariance", "mean"), old["report"]["smoothing"], strict=True)),
             "n_weightless": 0,
             "n_set_aside": {"far time": 0, "impossible value": 0, "copied row": 0},
         },
@@ -115,7 +117,12 @@ def _fpca_1_to_2(old: Document) -> Document:
             },
             "observation": {
                 "family": "gaussian",
-                "settings": {"given_variance": math.exp(log_noise) if is_given else None},
+                "settings": {
+                    "given_variance": math.exp(log_noise) if is_given else None,
+                    "n_pieces": 0,
+                    "clock_centre": 0,
+                    "clock_width": None,
+                },
                 "coefficients": [] if is_given else [log_noise],
             },
             "log_variances": {

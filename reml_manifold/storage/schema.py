@@ -125,7 +125,7 @@ FUNCTIONAL_PCA = Part(
             "n_weightless": COUNT,
             "n_set_aside": {"far time": COUNT, "impossible value": COUNT, "copied row": COUNT},
             "log_likelihood": NUMBER,
-            "smoothing": array(2),
+            "smoothing": MapOf(NUMBER),
             "converged": FLAG,
             "stopping_criterion": TEXT,
             "cautions": ListOf(TEXT),
@@ -151,6 +151,10 @@ FUNCTIONAL_PCA = Part(
         "limits": {"values": _WINDOW, "times": _WINDOW, "centre": NUMBER},
         "model": MODEL,
         "predictive": (MODEL, None),
+    },
+    lambda fit, _: {
+        "the covariance and the mean have a weight": fit["report"]["smoothing"].keys()
+        >= {"covariance", "mean"}
     },
 )
 

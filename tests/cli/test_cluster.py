@@ -100,7 +100,7 @@ def test_predict_serves_both_kinds_of_model(run, scheduler, model, visits, outco
         ("fit visits.csv --weight time", "--time and --weight must name different columns"),
         ("fit reordered", "b.csv and a.csv differ in their headers"),
         ("predict model.json visits.csv", "name a folder with --out"),
-        ("predict model.json late.csv --out a", "the time 500 lies outside the domain"),
+        ("predict model.json late.csv --out a", "the time 500 of subject 'a' lies outside"),
     ],
 )
 def test_bad_input_gives_one_line(run, scheduler, line, cause):

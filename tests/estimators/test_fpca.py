@@ -198,8 +198,8 @@ def test_refuses_bad_settings_by_name(options):
 
 
 @pytest.mark.parametrize("method", ["mean", "eigenfunctions", "mean_band"])
-def test_never_extrapolates(method):
-    with pytest.raises(ValueError, match="domain="):
+def test_extrapolates_only_when_told(method):
+    with pytest.raises(rm.InputError, match="extrapolate=True"):
         getattr(BASE, method)([0.5, 1.2])
 
 

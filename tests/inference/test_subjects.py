@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 from scipy.stats import kstest, norm
 
 import reml_manifold as rm
-from reml_manifold.inference.trajectories import Request, Targets, trajectories
+from reml_manifold.inference.trajectories import Targets, trajectories
 
 TIMES = np.array([0.0, 0.3, 0.55, 1.0])
 DESIGNS = {
@@ -50,14 +50,14 @@ def test_estimation_error_is_the_delta_methods(default_fit, new, derivative):
 
     def predict(step, plug_in=True):
         moved = replace(model, parameters=model.parameters.moved(step))
-        return trajectories(moved, new, Targets(TIMES), Request(derivative, plug_in=plug_in))
+        return trajectories(moved, new, Targets(TIMES), np.eye(2)[derivative], plug_in)
 
     covariance = block_diag(np.zeros((1, 1)), model.uncertainty.mean, *model.uncertainty.factor)
     assert (layout.n_noise, len(covariance)) == (1, len(zero))
     (values, vectors), expected = np.linalg.eigh(covariance), 0
     for step in 1e-4 * (vectors * np.sqrt(values.clip(0))).T:
         expected += ((predict(step)[0] - predict(-step)[0]) / 2e-4) ** 2
-    added = predict(zero, plug_in=False)[1] ** 2 - predict(zero)[1] ** 2
+    added = predict(zero, plug_in=False).variance - predict(zero).variance
     np.testing.assert_allclose(added, 2 * expected, rtol=1e-6)
 
 

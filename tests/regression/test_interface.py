@@ -102,7 +102,7 @@ def test_other_refusals(dense, sparse, dense_fit, sparse_fit):
     with pytest.raises(NotFittedError):
         rm.FunctionalRegression().predict(dense.curves)
     for fit in (dense_fit, sparse_fit):
-        with pytest.raises(ValueError, match="domain="):
+        with pytest.raises(ValueError, match="outside the domain"):
             fit.predict(rm.Curves.from_lists([[1.5]], [[0.0]]))
         with pytest.raises(ValueError, match="domain="):
             fit.slope(-0.1)

@@ -6,9 +6,8 @@ import reml_manifold as rm
 from problems.measure import GRID, covariance_error
 from problems.truths import growth_curves, truth
 from reml_manifold.fitting.fit import Fitter
-from reml_manifold.selection import criteria
+from reml_manifold.selection import candidates, criteria
 from reml_manifold.selection.neighbours import escape_local_optima
-from reml_manifold.selection.search import Search
 
 
 def solved(curves, *shape, start=None, **options):
@@ -25,7 +24,7 @@ def test_leave_one_out_is_close_to_refitting_without_each_curve():
         exact += fit.objective.loss.at(others.parameters).value - others.optimum.loss
     optimism = exact - fit.optimum.loss
     # It errs on the side of caution where, as here, there are few curves for each parameter.
-    assert -0.05 < (criteria.leave_one_out(fit) - exact) / optimism < 0.3
+    assert -0.05 < (criteria.leave_one_out(fit).sum() - exact) / optimism < 0.3
 
 
 def test_degrees_of_freedom_run_from_all_parameters_to_the_quadratics():
@@ -84,14 +83,14 @@ def test_learnt_smoothing_beats_none_in_a_large_basis():
 
 
 def test_a_failed_candidate_is_recorded_and_the_search_goes_on(sparse_sample, monkeypatch):
-    solve = Search._solve
+    solve = candidates.solve_and_smooth
 
-    def failing(self, size, *arguments):
-        if size == 10:
+    def failing(fitter, objective, *arguments):
+        if objective.layout.n_basis == 10:
             raise np.linalg.LinAlgError("singular")
-        return solve(self, size, *arguments)
+        return solve(fitter, objective, *arguments)
 
-    monkeypatch.setattr(Search, "_solve", failing)
+    monkeypatch.setattr(candidates, "solve_and_smooth", failing)
     model = rm.FunctionalPCA().fit(sparse_sample.curves)
     assert "failed: singular" in set(model.selection_["status"])
     assert model.n_components_ == 3

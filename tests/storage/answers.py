@@ -44,7 +44,7 @@ def answers(fit):
             "transform": fit.transform(new),
             "score_errors": fit.score_errors(new),
             "score": fit.score(new),
-            "outliers": fit.outliers(new),
+            "outliers": fit.outliers(new).sort_index(),
             "covariance": fit.covariance(times[:2], times[2:]),
             "mean_band": fit.mean_band(times),
             "eigenfunction_bands": fit.eigenfunction_bands(times[:2]),

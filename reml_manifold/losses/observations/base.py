@@ -59,8 +59,8 @@ class ObservationModel(ABC):
         """Which measurements share a variance, and so can be rotated or pooled together."""
         return "none"
 
-    def varying(self, degree: int, clock: Clock) -> Self:
-        """This model with a log variance that is a polynomial on the clock, if it can have one."""
+    def varying(self, n_pieces: int, clock: Clock) -> Self:
+        """This model with a log variance of so many pieces on the clock, if it can have one."""
         return self
 
     def level(self, noise: Array) -> float:

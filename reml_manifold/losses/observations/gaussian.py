@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 
 from reml_manifold.arrays import Array
 from reml_manifold.bases.clock import Clock
@@ -21,15 +20,16 @@ class Gaussian(ObservationModel):
     ----------
     given_variance : float or None
         σ², where it is not estimated.
-    degree : int
-        That of log σ²(t), a sum of Legendre polynomials. Past the domain it stays level.
+    n_pieces : int
+        log σ²(t) is a broken line of so many pieces, or with none a constant. A polynomial would
+        ring, and could vanish at the last visit for a step at the first.
     clock_centre, clock_width : float
-        The :class:`Clock` on which they are polynomials.
+        The :class:`Clock` on which the pieces are equal. Past the domain the line stays level.
     """
 
     name: ClassVar[str] = "gaussian"
     given_variance: float | None = None
-    degree: int = 0
+    n_pieces: int = 0
     clock_centre: float = 0.0
     clock_width: float | None = None
 
@@ -40,14 +40,14 @@ class Gaussian(ObservationModel):
 
     @property
     def roughness_root(self) -> Array:
-        """The penalty grows with the degree, and draws the variance towards a constant."""
-        degrees = np.arange(self._size, dtype=float)
-        return np.diag(degrees * np.sqrt(1 / (2 * degrees + 1)))[1:]
+        """The slopes of the pieces. So the penalty draws the variance towards a constant."""
+        return np.sqrt(self.n_pieces) * np.diff(self._at_corners).T
 
     def design(self, times: Array) -> Array:
         """g, of shape ``(len(τ), *times.shape)``."""
-        readings = Clock(self.clock_centre, self.clock_width)(times).clip(0, 1)
-        return np.moveaxis(legvander(2 * readings - 1, self.degree), -1, 0)[: self._size]
+        places = self.n_pieces * Clock(self.clock_centre, self.clock_width)(times)
+        lines = [np.interp(places, np.arange(len(row)), row) for row in self._at_corners]
+        return np.reshape(lines, (len(lines), *times.shape))
 
     def known_variance(self, times: Array, columns: dict[str, Array]) -> Array:
         """sⱼ², plus σ² if that is given."""
@@ -58,18 +58,21 @@ class Gaussian(ObservationModel):
         """Which measurements share a variance, and so can be rotated or pooled together."""
         if "standard_error" in curves.columns:
             return "none"
-        return "same time" if self.degree else "all"
+        return "same time" if self.n_pieces else "all"
 
-    def varying(self, degree: int, clock: Clock) -> Self:
-        """This model with a log variance of that degree, unless σ² is given."""
-        if not degree or self.given_variance is not None:
+    def varying(self, n_pieces: int, clock: Clock) -> Self:
+        """This model with a log variance of so many pieces, unless σ² is given."""
+        if not n_pieces or self.given_variance is not None:
             return self
-        return replace(self, degree=degree, clock_centre=clock.centre, clock_width=clock.width)
+        return replace(self, n_pieces=n_pieces, clock_centre=clock.centre, clock_width=clock.width)
 
     def level(self, noise: Array) -> float:
         """σ², at its geometric mean over time."""
         return super().level(noise) if self.given_variance is None else self.given_variance
 
     @property
-    def _size(self) -> int:
-        return self.degree + 1 if self.given_variance is None else 0
+    def _at_corners(self) -> Array:
+        """A row for each entry of τ: cosines, of which the first is constant."""
+        corners = self.n_pieces + 1
+        waves = np.arange(corners if self.given_variance is None else 0)
+        return np.cos(np.pi * np.outer(waves, np.arange(corners) + 0.5) / corners)
