@@ -52,6 +52,11 @@ class Candidate:
         return components + functions + c.CLEAR_GAIN * (layout.n_noise > 1)
 
     @property
+    def plain_score(self) -> float:
+        """Its score by Akaike's criterion."""
+        return criteria.akaike(self.fit) + self.price if self.fit and self.status == OK else np.inf
+
+    @property
     def record(self) -> dict[str, Any]:
         """Its row of ``selection_``."""
         fit, layout = self.fit, self.structure.layout

@@ -53,8 +53,5 @@ def _begin(stage: Stage, form: Structure, tick: Callable[[], Any], rows: list[An
     searches = [Search(stage, tick, ladder.basis_sizes(stage, f.basis), rows) for f in forms]
     for search, own in zip(searches, forms, strict=True):
         search.begin(own)
-    return (
-        searches[-1]
-        if searches[-1].best.against(searches[0].best).beats(searches[0].best)
-        else searches[0]
-    )
+    # The two are alike in size, so their fits can decide, without cross-validation's noise.
+    return min(searches, key=lambda search: search.best.plain_score)

@@ -70,10 +70,11 @@ class Search:
 
     def explore(self) -> None:
         """Walk in every direction."""
-        moves = self._lower_rank, self._raise_rank, self._lower_basis, self._raise_basis
-        self._walk(*moves, self._raise_mean)
+        moves = [self._lower_rank, self._raise_rank, self._lower_basis, self._raise_basis]
+        moves += [self._raise_both, self._raise_mean]
+        self._walk(*moves)
         if self.best.fit is not None and self._vary_noise():
-            self._walk(*moves, self._raise_mean)
+            self._walk(*moves)
         self._guard()
 
     def grow(self, previous: "Search") -> None:
@@ -140,8 +141,19 @@ class Search:
         larger = [size for size in self.sizes if size > self.best.structure.basis.size]
         self._climb(larger, self._resized, 1 + self.stage.is_first, parts)
 
+    def _raise_both(self) -> None:
+        """A basis that its components fill can take another only by growing with them."""
+        best, size = self.best, self.best.rank + 1
+        if self.settings.rank or best.structure.basis.size >= size or size not in self.sizes:
+            return
+        structure = self._resized(size)
+        if size <= ladder.most_components(self.stage, size) and self._is_new(structure, rank=1):
+            start = structure.carried(self.fit.parameters, best.structure)
+            extra = additions(self.stage.objective(structure).at(start))
+            self._attempt(structure, with_rank(start, size, extra), self.fit.objective.smoothing)
+
     def _raise_mean(self) -> None:
-        """The same for the mean alone, which is not tried at all while its basis is ample."""
+        """Go up in the mean's basis alone until one fails, unless it is ample."""
         if self._mean_is_free:
             larger = [size for size in self.sizes if size > self.best.structure.layout.n_mean]
             self._climb(larger, lambda size: self.best.structure.with_mean_size(size), 1, [MEAN])
