@@ -1,5 +1,6 @@
 """Splines that follow an uneven design."""
 
+from dataclasses import asdict, astuple
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -11,8 +12,8 @@ from reml_manifold.bases.basis import Basis, orthonormaliser
 from reml_manifold.bases.clock import Clock
 from reml_manifold.bases.splines import even_splines
 
-# Quadrature needs the clock to be nearly even within a piece, so there are at least this many.
-_LEAST_PIECES = 16
+# Quadrature needs the clock to be nearly even within a piece, so it gets this many more.
+_QUADRATURE_PIECES = 24
 
 
 class WarpedBasis(Basis):
@@ -25,11 +26,11 @@ class WarpedBasis(Basis):
     name = "warped"
     quadrature_order = 8
 
-    def __init__(self, size: int, centre: float = 0.0, width: float = 1.0) -> None:
+    def __init__(self, size: int, centre: float = 0.0, width: float = 1.0, tail: int = 1) -> None:
         super().__init__(size)
-        self.clock, self._splines = Clock(centre, width), even_splines(size)
-        pieces = len(self._splines.breaks) - 1
-        self.breaks = self.clock.inverse(np.linspace(0, 1, 1 - pieces * (-_LEAST_PIECES // pieces)))
+        self.clock, self._splines = Clock(centre, width, tail), even_splines(size)
+        more = Clock(centre, width).inverse(np.linspace(0, 1, _QUADRATURE_PIECES + 1)[1:-1])
+        self.breaks = np.unique([0, 1, *self.knots, *more])
         nodes, weights = self.quadrature
         self._mixing = orthonormaliser(self._splines(self.clock(nodes)), weights)
 
@@ -41,14 +42,19 @@ class WarpedBasis(Basis):
     @property
     def arguments(self) -> dict[str, Any]:
         """What the constructor needs to make this basis again."""
-        return {"size": self.size, "centre": self.clock.centre, "width": self.clock.width}
+        return {"size": self.size} | asdict(self.clock)
 
     def __call__(self, times: ArrayLike, derivative: int = 0) -> Array:
-        return self._chained(self._splines, np.asarray(times, dtype=float), derivative)
-
-    def continued(self, times: Array, derivative: int = 0) -> Array:
-        """The functions, going on in straight lines on the clock."""
-        return self._chained(self._splines.continued, times, derivative)
+        readings = self.clock(times)
+        if not derivative:
+            return self._splines(readings) @ self._mixing
+        # The chain rule, by Faà di Bruno's formula.
+        first, second, third = (
+            rate[..., None] for rate in self.clock.rates(np.asarray(times, float))
+        )
+        factors = [[first], [second, first**2], [third, 3 * first * second, first**3]]
+        terms = (f * self._splines(readings, k + 1) for k, f in enumerate(factors[derivative - 1]))
+        return sum(terms) @ self._mixing
 
     def factored(self, times: Array) -> tuple[Any, Array]:
         """Two matrices whose product is ``self(times)``, the first of them sparse."""
@@ -62,21 +68,11 @@ class WarpedBasis(Basis):
 
     def resized(self, size: int) -> "WarpedBasis":
         """Splines with ``size`` functions, on the same clock."""
-        return _warped(size, self.clock.centre, self.clock.width)
+        return _warped(size, *astuple(self.clock))
 
     def refined(self, least: int) -> Basis:
         """A basis of this kind that contains this one, with ``least`` functions or more."""
         return self.resized(self._splines.refined(least).size)
-
-    def _chained(self, splines: Any, times: Array, derivative: int) -> Array:
-        """The chain rule, by Faà di Bruno's formula."""
-        readings = self.clock(times)
-        if not derivative:
-            return splines(readings) @ self._mixing
-        first, second, third = (rate[..., None] for rate in self.clock.rates(times))
-        factors = [[first], [second, first**2], [third, 3 * first * second, first**3]]
-        terms = (f * splines(readings, k + 1) for k, f in enumerate(factors[derivative - 1]))
-        return sum(terms) @ self._mixing
 
 
 _warped = lru_cache(maxsize=32)(WarpedBasis)

@@ -23,17 +23,20 @@ def straying_variance(model: Model, times: Array, derivative: int = 0) -> Array 
     unit = scaling.times(times)
     if isinstance(basis, FourierBasis) or not np.any(beyond := unit != unit.clip(0, 1)):
         return 0.0
-    readings = basis.clock(unit[beyond])
-    horizons, (known, errors) = np.abs(readings - readings.clip(0, 1)), _backtest(model)
+    # A clock that has all but stopped would promise too much, so it counts as logarithmic here.
+    ends = unit[beyond].clip(0, 1)
+    distances = np.abs(unit[beyond] - ends)
+    horizons, (known, errors) = (
+        distances * replace(basis.clock, tail=1).rates(ends)[0],
+        _backtest(model),
+    )
     inside = np.interp(horizons, known, errors / known**3, left=np.nan)
     variance = np.zeros(times.shape)
     variance[beyond] = horizons**3 * np.where(
         np.isnan(inside), errors[0] * horizons / known[0] ** 4, inside
     )
     if derivative:  # A curve that has strayed by d over a time h has turned by about 2d/h.
-        variance[beyond] *= 4 / (scaling.length * (unit - unit.clip(0, 1))[beyond]) ** (
-            2 * derivative
-        )
+        variance[beyond] *= 4 / (scaling.length * distances) ** (2 * derivative)
     return variance * scaling.spread**2
 
 

@@ -49,7 +49,7 @@ SKEW_SCORE = 0.12
 """Other scales are tried where the likelihood's slope in a bend of the values, for each
 measurement, exceeds this and three standard errors. Less could not reach ``SCALE_GAIN``."""
 UNEVEN = 0.15
-"""A clock is tried where the times' distribution strays this far from even, beyond chance."""
+"""A clock is tried where the times' distribution strays this far from even."""
 
 # --- The ladder of sizes.
 

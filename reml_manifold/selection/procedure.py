@@ -46,10 +46,10 @@ def fit_stages(stages: list[Stage], form: Structure, tick: Callable[[], Any]) ->
 def _begin(stage: Stage, form: Structure, tick: Callable[[], Any], rows: list[Any]) -> Search:
     """Start on even knots and, where the times are uneven, on their clock too; keep the better."""
     forms = [form]
-    if stage.settings.may_warp:
+    if stage.settings.may_warp and not isinstance(form.basis, WarpedBasis):
         clock = clock_for(stage.scaling.times(stage.sample.curves.stored_times))
         if clock is not None and clock.width is not None:
-            forms.insert(0, form.with_basis(WarpedBasis(1, clock.centre, clock.width)))
+            forms.insert(0, form.with_basis(WarpedBasis(1, clock.centre, clock.width, clock.tail)))
     searches = [Search(stage, tick, ladder.basis_sizes(stage, f.basis), rows) for f in forms]
     for search, own in zip(searches, forms, strict=True):
         search.begin(own)

@@ -1,5 +1,7 @@
 """The clock that makes a design's times even."""
 
+from itertools import product
+
 import numpy as np
 
 from reml_manifold.arrays import Array
@@ -8,7 +10,7 @@ from reml_manifold.selection.constants import UNEVEN
 
 # A visit that everyone shares counts once at the middle of its share, so ties need no care.
 _SHARES = np.linspace(0, 1, 66)[1:-1]
-_WIDTHS = 2.0 ** -np.arange(0, 14, 0.5)
+_WIDTHS = 2.0 ** -np.arange(14)
 
 
 def clock_for(times: Array) -> Clock | None:
@@ -25,9 +27,9 @@ def clock_for(times: Array) -> Clock | None:
         np.searchsorted(ordered, ordered[-1]),
     )
     ranks = (below + up_to - first) / max(len(ordered) + last - first, 1)
-    if np.abs(ranks - marks).max() < UNEVEN + 1 / np.sqrt(len(ordered)):
+    if np.abs(ranks - marks).max() < UNEVEN:
         return None
     centres = np.unique([0, 1, *marks[::4].round(3)]).tolist()
-    clocks = [Clock(centre, width) for centre in centres for width in _WIDTHS.tolist()]
+    clocks = [Clock(*shape) for shape in product(centres, _WIDTHS.tolist(), (1, 2))]
     misfits = [np.square(clock(marks) - ranks).sum() for clock in clocks]
     return clocks[np.argmin(misfits)] if min(misfits) < np.square(marks - ranks).sum() / 2 else None

@@ -122,6 +122,7 @@ def _fpca_1_to_2(old: Document) -> Document:
                     "n_pieces": 0,
                     "clock_centre": 0,
                     "clock_width": None,
+                    "clock_tail": 1,
                 },
                 "coefficients": [] if is_given else [log_noise],
             },

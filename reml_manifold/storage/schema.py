@@ -21,7 +21,8 @@ VERSION = 2
 SIZED_BASIS = Part("SizedBasis", {"kind": ("bspline", "fourier", "cosine"), "size": COUNT})
 KNOTTED_BASIS = Part("KnottedBasis", {"kind": "bspline", "knots": ListOf(NUMBER)})
 WARPED_BASIS = Part(
-    "WarpedBasis", {"kind": "warped", "size": COUNT, "centre": NUMBER, "width": POSITIVE}
+    "WarpedBasis",
+    {"kind": "warped", "size": COUNT, "centre": NUMBER, "width": POSITIVE, "tail": (1, 2)},
 )
 BASIS = (SIZED_BASIS, KNOTTED_BASIS, WARPED_BASIS)
 

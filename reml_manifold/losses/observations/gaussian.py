@@ -23,7 +23,7 @@ class Gaussian(ObservationModel):
     n_pieces : int
         log σ²(t) is a broken line of so many pieces, or with none a constant. A polynomial would
         ring, and could vanish at the last visit for a step at the first.
-    clock_centre, clock_width : float
+    clock_centre, clock_width, clock_tail : float
         The :class:`Clock` on which the pieces are equal. Past the domain the line stays level.
     """
 
@@ -32,6 +32,7 @@ class Gaussian(ObservationModel):
     n_pieces: int = 0
     clock_centre: float = 0.0
     clock_width: float | None = None
+    clock_tail: int = 1
 
     @classmethod
     def for_data(cls, extent: Extent, spread: float, noise_variance: float | None) -> Self:
@@ -45,7 +46,7 @@ class Gaussian(ObservationModel):
 
     def design(self, times: Array) -> Array:
         """g, of shape ``(len(τ), *times.shape)``."""
-        places = self.n_pieces * Clock(self.clock_centre, self.clock_width)(times)
+        places = self.n_pieces * Clock(self.clock_centre, self.clock_width, self.clock_tail)(times)
         lines = [np.interp(places, np.arange(len(row)), row) for row in self._at_corners]
         return np.reshape(lines, (len(lines), *times.shape))
 
@@ -64,7 +65,13 @@ class Gaussian(ObservationModel):
         """This model with a log variance of so many pieces, unless σ² is given."""
         if not n_pieces or self.given_variance is not None:
             return self
-        return replace(self, n_pieces=n_pieces, clock_centre=clock.centre, clock_width=clock.width)
+        return replace(
+            self,
+            n_pieces=n_pieces,
+            clock_centre=clock.centre,
+            clock_width=clock.width,
+            clock_tail=clock.tail,
+        )
 
     def level(self, noise: Array) -> float:
         """σ², at its geometric mean over time."""
