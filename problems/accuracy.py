@@ -1,4 +1,5 @@
-"""The fit with no settings: against the peers' recorded results, and against fixed models."""
+"""The fit with no settings: against the peers' recorded results, and against fixed models; its
+intervals on public data; and slips."""
 
 import argparse
 import json
@@ -14,7 +15,7 @@ import pandas as pd
 from sklearn.model_selection import KFold
 
 import reml_manifold as rm
-from problems import datasets, peers
+from problems import datasets, intervals, peers, slips
 from problems.measure import covariance_error, geometric_mean, show, timed
 from problems.truths import MODELS, growth_curves, truth
 
@@ -136,7 +137,9 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m problems accuracy", description=__doc__)
     parser.add_argument("data", type=Path, nargs="?", help="a folder of data and peers' results")
     parser.add_argument("--repeats", type=int, default=50, help="samples for the choice of rank")
-    parser.add_argument("--quick", action="store_true", help="leave out the fixed models")
+    parser.add_argument(
+        "--quick", action="store_true", help="leave out the fixed models and the slips"
+    )
     options = parser.parse_args(arguments)
     warnings.simplefilter("ignore", UserWarning)
     if folder := options.data:
@@ -150,5 +153,7 @@ def main(arguments: list[str]) -> None:
         show("Covariance error", [on_files(folder, name, recorded) for name in MODELS], 4)
     show("Choice of rank", [rank_found(name, options.repeats) for name in ("easy", "practical")])
     show("Speed", [speed(name) for name in MODELS])
+    intervals.report(folder / "intervals.csv" if folder else None)
     if not options.quick:
+        slips.report()
         show("Held-out loss against fixed models", [against_fixed(*case) for case in other_data()])

@@ -1,11 +1,14 @@
 """Default intervals for new measurements, on public data."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import reml_manifold as rm
+from problems import datasets
+from problems.measure import geometric_mean, show
 
 FOLDS = 5
 
@@ -40,3 +43,18 @@ def interval_figures(table: pd.DataFrame) -> dict[str, float]:
         "interval_score": np.mean(table["upper"] - table["lower"] + 40 * miss),
         "rmse": np.sqrt(np.mean((table["fit"] - table["value"]) ** 2)),
     }
+
+
+def report(recorded: Path | None) -> None:
+    """Print the figures of each set, beside the interval scores in a ``recorded`` file if given."""
+    rows = {
+        name: interval_figures(held_out_intervals(datasets.interval_set(name)))
+        for name in datasets.INTERVAL_SETS
+    }
+    table = pd.DataFrame(rows.values(), pd.Index(rows, name="set"))
+    if recorded is not None:
+        theirs = pd.read_csv(recorded, index_col="set")["interval_score"]
+        table["over recorded"] = table["interval_score"] / theirs
+    show("Intervals for held-out measurements", table.reset_index())
+    if recorded is not None:
+        print(f"Score over the recorded one: {geometric_mean(table['over recorded']):.3f}")

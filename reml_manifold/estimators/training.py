@@ -71,7 +71,9 @@ def train(options: dict[str, Any], data: Collection, tick: Callable[[], Any]) ->
         settings.power is None or not extent.errors.n_measurements
     )
     if may_bend and (scale := skew.suggest_scale(main.choice.explored, extent)):
-        basis = main.choice.structure.basis  # The design has not changed, so its clock still serves.
+        basis = (
+            main.choice.structure.basis
+        )  # The design has not changed, so its clock still serves.
         other = _fit_on(scale, data, extent, replace(settings, basis=basis), tick)
         gain = other.merit - main.merit
         if other.choice.fit.result.converged and gain > skew.least_gain(

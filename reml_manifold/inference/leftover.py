@@ -19,7 +19,8 @@ from reml_manifold.losses.stacks import diagonal, product, transpose
 from reml_manifold.losses.structure import Structure
 from reml_manifold.losses.totals import StoredLoss
 
-_TAIL_FUNCTIONS = 12
+# The tail has so many functions, or so many for each component: a slow decay reaches further.
+_TAIL_FUNCTIONS, _TAIL_REACH = 12, 2
 # The tail's eigenvalues are taken to fall as this power of their index.
 _DECAY = 1.0
 # The fitted components bend to absorb part of the tail. In simulations the residuals show half.
@@ -39,13 +40,14 @@ def estimate_leftover(curves: Curves, structure: Structure, parameters: Paramete
     rank = parameters.rank
     if parameters.layout.n_noise and _cannot_tell(curves, rank):
         return Leftover(0.0, float(structure.observation.variance(_TIMES, parameters.noise).max()))
-    fine = structure.basis.refined(rank + _TAIL_FUNCTIONS)
+    count = max(_TAIL_FUNCTIONS, _TAIL_REACH * rank)
+    fine = structure.basis.refined(rank + count)
     finer = structure.with_basis(fine)
     parameters = finer.carried(parameters, structure)
     outside = np.linalg.svd(parameters.factor)[2][rank:]
     nodes, weights = fine.quadrature
     slopes = fine(nodes, derivative=1) @ outside.T
-    smoothest = np.linalg.eigh((slopes.T * weights) @ slopes)[1].T[:_TAIL_FUNCTIONS] @ outside
+    smoothest = np.linalg.eigh((slopes.T * weights) @ slopes)[1].T[:count] @ outside
     shares = (rank + 1.0 + np.arange(len(smoothest))) ** -_DECAY
     tail = np.sqrt(shares / shares.sum())[:, None] * smoothest
     tail = np.pad(tail, [(0, 0), (0, finer.layout.n_columns - fine.size)])

@@ -67,6 +67,11 @@ def estimate_uncertainty(
         sums = add(sums, moments(steps * np.sqrt(sample.weights[members])))
         fourth += (slopes @ steps) ** 4 @ sample.weights[members]
     factor, mean, eigenfunctions, variances = (part * n / (n - 1) for part in sums)
+    if "standard_error" in few.columns:
+        # Where σ² rests on its floor, the sandwich sees only the wall. The information still holds.
+        noise = slopes[-1, parameters.layout.noise]
+        least = noise @ np.linalg.pinv(fit.evaluation.totals.information.noise) @ noise
+        variances[-1, -1] = max(variances[-1, -1], least)
     second = np.diag(sums[-1])
     scatter = (fourth - second**2 / n).clip(1e-300)
     with np.errstate(over="ignore"):

@@ -48,7 +48,7 @@ class Candidate:
         """What it must gain for its size."""
         layout, rank = self.structure.layout, self.rank
         components = c.COMPONENT_PRICE * (rank - (rank == layout.n_basis) / 2)
-        functions = c.FUNCTION_PRICE * (layout.n_basis + (layout.n_mean or layout.n_basis)) / 2
+        functions = c.FUNCTION_PRICE * max(layout.n_basis, layout.n_mean)
         return components + functions + c.CLEAR_GAIN * (layout.n_noise > 1)
 
     @property

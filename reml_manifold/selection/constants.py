@@ -6,7 +6,7 @@ COMPONENT_PRICE = 3.0
 """A spare component wins cross-validation about half the time, and seldom by more than this. The
 last that a basis has room for adds a single parameter, and costs half."""
 FUNCTION_PRICE = 0.4
-"""Among bases that fit alike, the smaller wins. A mean with a basis of its own pays half."""
+"""Among bases that fit alike, the smaller wins. It is paid for the larger of the two bases."""
 CLEAR_GAIN = 6.0
 """A likelihood ratio of 400. Neither a change of scale nor a noise that varies is taken for
 less."""
