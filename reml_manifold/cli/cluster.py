@@ -44,13 +44,14 @@ def write_parts(table: Any, folder: Path) -> None:
     dask.compute(*map(dask.delayed(write_subjects), parts, paths))
 
 
-def sample_subjects(data: Partitions, share: float) -> Curves:
-    """Bring that share of every partition's subjects to this process."""
-    parts = [part for part in data.total(partial(_draw, share=share)) if len(part.values)]
+def sample_subjects(data: Partitions, share: float, ids: Any) -> Curves:
+    """Bring that share of every partition's subjects to this process, and those with these ids."""
+    parts = [part for part in data.total(partial(_draw, share, ids)) if len(part.values)]
     table = pd.concat([part.to_frame() for part in parts], ignore_index=True)
     return replace(as_curves(table, like=parts[0].axes), axes=parts[0].axes)
 
 
-def _draw(curves: Curves, share: float) -> list[Curves]:
+def _draw(share: float, ids: Any, curves: Curves) -> list[Curves]:
     seen = np.flatnonzero(curves.counts)
-    return [curves[np.random.default_rng(0).permutation(seen)[: int(np.ceil(share * len(seen)))]]]
+    drawn = np.random.default_rng(0).permutation(seen)[: int(np.ceil(share * len(seen)))]
+    return [curves[np.union1d(drawn, np.flatnonzero(curves.ids.isin(ids)))]]

@@ -38,6 +38,8 @@ def run(arguments: Namespace, out: Path | None) -> str:
     if arguments.noise_variance:
         options["noise_variance"] = arguments.noise_variance / scaling.spread**2
     standard = replace(curves, values=scaling.values(curves.values))
+    if (errors := curves.columns.get("standard_error")) is not None:
+        standard = replace(standard, columns={"standard_error": errors / scaling.spread})
     problem = sparse_problem(standard, domain=domain, **options)
     report = compare(
         problem, **given(arguments, ["solvers", "repeats", "max_iterations", "max_time"])

@@ -40,4 +40,6 @@ def _spell(option: Option) -> str:
         return "--day-first or --month-first"
     if (flag := flag_of(option.name)) not in FLAGS:
         return str(option)
+    if option.value in ("True", "False"):
+        return flag if option.value == "True" else flag_of(f"no_{option.name}")
     return f"{flag} {option.value}" if option.value else flag

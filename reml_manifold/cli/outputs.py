@@ -69,6 +69,16 @@ def save_panels(draw: Callable[[Any], Any], count: int, *paths: Path) -> None:
         figure.savefig(path, dpi=DPI)
 
 
+def write_whole(table: Any, path: Path) -> None:
+    """Write a table of subjects in its order: as one file or, if it is lazy, as numbered parts."""
+    if isinstance(table, pd.DataFrame):
+        write_subjects(table, path.with_suffix(".csv"))
+    else:
+        from reml_manifold.cli.cluster import write_parts
+
+        write_parts(table, path)
+
+
 def write_by_subject(
     table: Table, data: Curves | Partitions, path: Path | None, rows_each: int = 1
 ) -> None:
@@ -82,7 +92,5 @@ def write_by_subject(
             for start in range(0, len(data), size):
                 write_subjects(table(data[start : start + size]), file, header=start == 0)
     else:
-        from reml_manifold.cli.cluster import write_parts
-
         assert path is not None, "the command refuses a cluster without a folder before it reads"
-        write_parts(data.frames(table), path)
+        write_whole(data.frames(table), path)

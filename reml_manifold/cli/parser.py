@@ -1,6 +1,6 @@
 """The commands and their flags. The library checks the values, and holds the defaults."""
 
-from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
@@ -34,10 +34,15 @@ _LEVEL = _number("a level between 0 and 1, such as 0.95", lambda x: 0 < x < 1)
 _PERCENT = _number("a percentage between 0 and 100, such as 97", lambda x: 0 < x < 100)
 _RANK = _number("a count, or a share such as 0.95", lambda x: x > 0 and (x < 1 or x.is_integer()))
 _WEIGHT = _number("auto, or a number from 0 up", lambda x: 0 <= x < float("inf"))
+_POWER = _number("identity, log, auto, or a power such as 0.5", lambda x: abs(x) < float("inf"))
 
 
 def _smoothing(text: str) -> str | float:
     return text if text == "auto" else _WEIGHT(text)
+
+
+def _scale(text: str) -> str | float:
+    return text if text in ("identity", "log", "auto") else _POWER(text)
 
 
 def _text(text: str) -> str:
@@ -62,7 +67,9 @@ def _column_of(extra: Extra) -> dict[str, Any]:
 
 _EXTRAS = {flag_of(role): _column_of(extra) for role, extra in EXTRAS.items()}
 _READING = {
-    "--id": _flag("COLUMN", "the column that names each subject"),
+    "--id": _flag(
+        "COLUMN", "the column that names each subject; repeat it for several", action="append"
+    ),
     "--time": _flag("COLUMN", "the column of times: numbers, dates or durations"),
     "--value": _flag("COLUMN", "the column of measurements"),
     "--layout": _flag("LAYOUT", "long (a row for each measurement) or wide (for each subject)"),
@@ -82,6 +89,17 @@ FLAGS = {
     "--basis": _flag("NAME", "bspline or fourier; for regress: auto, cosine, fourier or eigen"),
     "--domain": _flag("TIME", "the first and last time (default: those of the data)", nargs=2),
     "--noise-variance": _flag("V", "the variance of the noise (default: estimated)", _POSITIVE),
+    "--scale": _flag("SCALE", "that of the components: identity, log, auto or a power", _scale),
+    "--predictive": _flag("KIND", "auto, or same: predict from the components' own model"),
+    "--robust": {
+        "action": BooleanOptionalAction,
+        "help": "set impossible values, far times and copied rows aside, or keep every row",
+    },
+    "--extrapolate": {
+        "action": "store_const",
+        "const": True,
+        "help": "allow times further than a twentieth of the domain past its ends",
+    },
     "--solver": _flag("NAME", "newton, score-newton, lbfgs, trust-regions or conjugate-gradient"),
     "--criterion": _flag("NAME", "what chooses the model: cv or bic"),
     "--n-jobs": _flag("N", "the number of threads; -1 for one on each core", int),
@@ -118,12 +136,13 @@ _COMMANDS = {
     "fit": (
         "find the mean and the principal components of curves",
         {"file": _FILE_OR_SAMPLE},
-        f"{_OF_ANY} {_MODEL} --solver --criterion --n-jobs --level --centiles --scheduler",
+        f"{_OF_ANY} {_MODEL} --scale --predictive --robust "
+        "--solver --criterion --n-jobs --level --centiles --scheduler",
     ),
     "compare": (
         "run every solver from one start",
         {"file": _FILE_OR_SAMPLE},
-        f"--weight {_MODEL} --solvers --repeats --max-iterations --max-time",
+        f"{_OF_ANY} {_MODEL} --solvers --repeats --max-iterations --max-time",
     ),
     "benchmark": (
         "run the solvers, and your own, on a catalogue of problems",
@@ -141,7 +160,8 @@ _COMMANDS = {
     "predict": (
         "apply a saved model to new curves",
         {"model": _flag("MODEL", "the model.json from fit or regress"), "file": _FILE},
-        f"{_OF_MEASUREMENT} --times --at --at-sheet --derivative --interval --level --scheduler",
+        f"{_OF_MEASUREMENT} --times --at --at-sheet --derivative --extrapolate "
+        "--interval --level --scheduler",
     ),
 }
 

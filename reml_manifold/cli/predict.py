@@ -1,5 +1,6 @@
 """``reml-manifold predict``: a saved model on new curves."""
 
+import warnings
 from argparse import Namespace
 from dataclasses import replace
 from functools import partial
@@ -10,20 +11,21 @@ import numpy as np
 
 from reml_manifold.cli.inputs import SPELLING, read_data, read_times
 from reml_manifold.cli.messages import options_set_by
-from reml_manifold.cli.outputs import check_parts_are_new, table_stream, write_by_subject
+from reml_manifold.cli.outputs import Table, check_parts_are_new, table_stream, write_by_subject
 from reml_manifold.cli.parser import given, refuse
 from reml_manifold.data.axes import Axes
 from reml_manifold.data.curves import Curves, as_curves
+from reml_manifold.data.ids import id_name
 from reml_manifold.data.roles import OF_MEASUREMENT, REQUIRED
-from reml_manifold.data.scaling import Scaling
 from reml_manifold.errors import InputError, Option
 from reml_manifold.estimators.fpca import FunctionalPCA
 from reml_manifold.io import write_table
 from reml_manifold.io.partitioned import with_text_ids
 from reml_manifold.io.visits import read_visits
 from reml_manifold.loading import load
+from reml_manifold.screening.limits import outside
 
-_BAND = ("level", "interval", "derivative")
+_BAND = ("level", "interval", "derivative", "extrapolate")
 
 
 def run(arguments: Namespace, out: Path | None) -> str:
@@ -34,13 +36,13 @@ def run(arguments: Namespace, out: Path | None) -> str:
     predict = _at_visits if arguments.at else _for_each_subject
     data = predict(model, arguments, out and out / "predictions")
     if out and isinstance(model, FunctionalPCA):
-        write_by_subject(model.transform, data, out / "predicted_scores")
+        write_by_subject(_scores(model, arguments), data, out / "predicted_scores")
     return ""
 
 
 def _check_flags(arguments: Namespace, model: Any) -> None:
     if not isinstance(model, FunctionalPCA):
-        for_curves = ["times", "at", "interval", "derivative"]
+        for_curves = ["times", "at", "interval", "derivative", "extrapolate"]
         refuse(arguments, for_curves, "a regression predicts one number for each subject")
     if arguments.at:
         refuse(arguments, ["times"], "--at gives each subject's times")
@@ -66,19 +68,18 @@ def _for_each_subject(model: Any, arguments: Namespace, path: Path | None) -> An
         table, rows_each = partial(model.predict_interval, level=arguments.level), 1
     data = read_data(arguments)
     if isinstance(data, Curves):
-        _check_domain(data, model)
+        _check_domain(data, model, arguments)
     write_by_subject(table, data, path, rows_each)
     return data
 
 
 def _at_visits(model: FunctionalPCA, arguments: Namespace, path: Path | None) -> Any:
     """Write a row for each of the file's, as one table even from a cluster; return the curves."""
-    axes = replace(model.axes_, **given(arguments, ["id", "time", *OF_MEASUREMENT]))
+    names = given(arguments, ["time", *OF_MEASUREMENT])
+    axes = replace(model.axes_, id=id_name(arguments.id or model.axes_.id), **names)
     with options_set_by(sheet="at_sheet"):
         spelling = given(arguments, SPELLING)
-        visits = read_visits(
-            arguments.at, axes, model.domain_, sheet=arguments.at_sheet, **spelling
-        )
+        visits = read_visits(arguments.at, axes, sheet=arguments.at_sheet, **spelling)
     data = read_data(arguments)
     named = data if isinstance(data, Curves) else data.map(with_text_ids)
     with options_set_by(times="at"):
@@ -96,7 +97,14 @@ def _default_to_names(axes: Axes, arguments: Namespace) -> None:
             setattr(arguments, role, name)
 
 
-def _check_domain(curves: Curves, model: Any) -> None:
-    """Refuse curves outside the domain before any row is printed."""
-    if len(as_curves(curves, like=model.axes_).values):
-        Scaling(model.domain_, axes=model.axes_).times(np.array(curves.domain))
+def _scores(model: FunctionalPCA, arguments: Namespace) -> Table:
+    return partial(model.transform, **given(arguments, ["extrapolate"]))
+
+
+def _check_domain(curves: Curves, model: Any, arguments: Namespace) -> None:
+    """Try the subjects seen past the domain first, so that a refusal comes before any row."""
+    curves = as_curves(curves, like=model.axes_)
+    if len(outside(curves.stored_times, model.domain_)):
+        trial = _scores(model, arguments) if isinstance(model, FunctionalPCA) else model.predict
+        with warnings.catch_warnings(action="ignore"):  # They come again, with the rows.
+            trial(curves[np.unique(curves.owners(outside(curves.times, model.domain_)))])

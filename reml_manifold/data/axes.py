@@ -10,6 +10,7 @@ from reml_manifold.arrays import Array
 from reml_manifold.data.columns import Column, as_series
 from reml_manifold.data.dates import TimeKind, days_since_1970, read_times
 from reml_manifold.data.days import to_durations
+from reml_manifold.data.roles import listed
 from reml_manifold.errors import InputError, Option
 
 
@@ -20,7 +21,7 @@ class Axes:
     Attributes
     ----------
     id, time, value : str
-        The user's names for the three columns.
+        The user's names for the three columns. Ids from several columns have a tuple of names.
     time_kind : {"number", "date", "duration"}
         Dates count in days since 1970, and durations in days.
     time_zone : str or None
@@ -29,13 +30,18 @@ class Axes:
         The names of those columns, where the table had them.
     """
 
-    id: str = "id"
+    id: str | tuple[str, ...] = "id"
     time: str = "time"
     value: str = "value"
     time_kind: TimeKind = "number"
     time_zone: str | None = None
     standard_error: str | None = None
     weight: str | None = None
+
+    @property
+    def id_title(self) -> str:
+        """What to call the ids, such as ``site/patient``."""
+        return "/".join(listed(self.id))
 
     def to_numbers(self, times: Any, option: str = "times") -> Array:
         """Turn one time or many, as the user writes them, into a 1-D array of numbers.
@@ -46,6 +52,10 @@ class Axes:
         if not pd.api.types.is_list_like(times):
             times = np.atleast_1d(times)
         column = Column(Option(option), as_series(times, Option(option)), "position {}".format)
+        return self.read(column)
+
+    def read(self, column: Column) -> Array:
+        """The same for a column, which takes the blame for a bad cell."""
         numbers, kind, zone = read_times(column)
         column.check(np.isnan(numbers), "is missing; leave it out")
         if kind == "date" and self.time_zone and not zone:

@@ -133,6 +133,13 @@ def as_series(data: Any, title: str | Option) -> pd.Series:
     return pd.Series(data, copy=False, dtype=None if len(data) or hasattr(data, "dtype") else float)
 
 
+def check_lengths(columns: Sequence[Column]) -> None:
+    """Refuse columns that cannot be those of one table."""
+    if len({len(column.cells) for column in columns}) > 1:
+        lengths = ", ".join(f"{len(column.cells)} in {column.title}" for column in columns)
+        raise InputError(f"the columns must have the same number of rows, got {lengths}")
+
+
 def column_labels(frame: Any) -> list[Any]:
     """The column names of a data frame or a dict of columns."""
     if isinstance(frame, Mapping):

@@ -16,7 +16,7 @@ from reml_manifold.data.ends import Ends
 from reml_manifold.data.ids import unique_ids
 from reml_manifold.data.long import Groups, names_like, split_long
 from reml_manifold.data.ragged import gather, share_grid, to_offsets, to_positions
-from reml_manifold.data.roles import named_extras
+from reml_manifold.data.roles import IdNames, named_extras
 from reml_manifold.data.wide import split_wide
 from reml_manifold.errors import InputError, Option
 
@@ -73,7 +73,7 @@ class Curves:
     def from_long(
         cls,
         frame: Any,
-        id: str = "id",
+        id: IdNames = "id",
         time: str = "time",
         value: str = "value",
         **extras: str | None,
@@ -85,7 +85,8 @@ class Curves:
         frame : pandas or Polars data frame, or dict of columns
             Rows without a time or a value are left out and counted.
         id, time, value : str
-            The columns' names, in any case. Times are numbers, dates or durations.
+            The columns' names, in any case. Times are numbers, dates or durations. ``id`` may be a
+            list, such as ``["site", "patient"]``; the ids are then text, such as ``"Oslo/7"``.
         standard_error : str, optional
             The column of each measurement's known error, in the values' units. A fit adds it to
             the noise that it estimates.
@@ -306,7 +307,7 @@ class Curves:
         return pd.DataFrame(table | self.columns | weights)
 
 
-def as_curves(data: Any, like: Axes | None = None) -> Curves:
+def as_curves(data: Any, like: Axes | None = None, *, weighted: bool = True) -> Curves:
     """Take curves in any form that needs no further explanation.
 
     Parameters
@@ -317,13 +318,15 @@ def as_curves(data: Any, like: Axes | None = None) -> Curves:
     like : Axes, optional
         A fitted model's axes. A table may then use their column names, and gives the standard
         errors and weights that they name, where it has them. Times of another kind are refused.
+    weighted : bool
+        Whether to read a table's weights. Predictions need none.
     """
     if isinstance(data, Curves):
         curves = data
     elif hasattr(data, "dim_codomain"):
         curves = _from_scikit_fda(data)
     else:
-        curves = Curves.from_long(data, **names_like(data, like or Axes()))
+        curves = Curves.from_long(data, **names_like(data, like or Axes(), weighted))
     if like is None or like.is_same_kind(curves.axes):
         return curves
     if len(curves.values):

@@ -1,15 +1,51 @@
 """The user's ids: checked, and used to bring each subject's rows together."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from reml_manifold.arrays import Indices
-from reml_manifold.data.columns import Column, as_series
+from reml_manifold.data.columns import Column, as_series, check_lengths
+from reml_manifold.data.roles import listed
 from reml_manifold.errors import InputError, Option
 
 _NO_ID = "is empty; give the row an id or remove it"
+
+
+def id_name(names: Any) -> str | tuple[str, ...]:
+    """The name of the ids' column, or of each of several, as a model keeps it."""
+    first, *others = map(str, listed(names))
+    return (first, *others) if others else first
+
+
+def id_column(frame: Any, names: Any) -> Column:
+    """A table's ids, from one column or from several."""
+    return joined_ids([Column.from_frame(frame, name, "id") for name in listed(names)])
+
+
+def joined_ids(columns: Sequence[Column]) -> Column:
+    """Several columns as one of text, such as ``Oslo/7``. A single column stays as it is."""
+    if not columns:
+        raise InputError(Option("id"), " must name a column, got an empty list")
+    check_lengths(columns)
+    if len(columns) == 1:
+        return columns[0]
+    keys = pd.DataFrame(dict(enumerate(map(_keys, columns))))
+    codes = keys.groupby(list(keys), sort=False).ngroup()
+    firsts = np.flatnonzero(~codes.duplicated())
+    first, *others = (_spelt(column.cells.iloc[firsts]) for column in columns)
+    merged, ids = pd.factorize(first.str.cat(others, sep="/"))
+    cells = pd.Series(pd.Categorical.from_codes(merged[codes], ids), columns[0].cells.index)
+    labels = tuple(column.label for column in columns)
+    return Column(f"columns {list(labels)}", cells, label=labels)
+
+
+def _spelt(cells: pd.Series) -> pd.Series:
+    """As text that is the same for 7 and 7.0, and in which a slash cannot pass for the joint."""
+    text = cells.reset_index(drop=True).astype(str).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    return text.str.replace(r"([/\\])", r"\\\1", regex=True)
 
 
 def unique_ids(ids: Any, n_curves: int) -> pd.Index:

@@ -1,6 +1,6 @@
 """A table with a row for each measurement, checked and taken apart by subject."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +8,17 @@ import pandas as pd
 
 from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.axes import Axes
-from reml_manifold.data.columns import Column, column_labels, fold, match_label
+from reml_manifold.data.columns import (
+    Column,
+    check_lengths,
+    column_labels,
+    fold,
+    match_label,
+    require_label,
+)
 from reml_manifold.data.dates import read_times
-from reml_manifold.data.ids import group_rows, row_owners
-from reml_manifold.data.roles import EXTRAS, OF_MEASUREMENT, REQUIRED, ROLES
+from reml_manifold.data.ids import group_rows, id_name, joined_ids, row_owners
+from reml_manifold.data.roles import EXTRAS, OF_MEASUREMENT, REQUIRED, ROLES, each_column, listed
 from reml_manifold.errors import InputError, Option
 
 
@@ -30,11 +37,10 @@ class Groups(NamedTuple):
 
 def split_long(frame: Any, names: Mapping[str, Any]) -> Groups:
     """Copy the column that ``names`` gives for each role, with its rows grouped by id."""
-    columns = {role: Column.from_frame(frame, name, role) for role, name in names.items()}
-    check_distinct({role: column.label for role, column in columns.items()})
-    if len({len(column.cells) for column in columns.values()}) > 1:
-        lengths = ", ".join(f"{len(column.cells)} in {column.title}" for column in columns.values())
-        raise InputError(f"the columns must have the same number of rows, got {lengths}")
+    found = [(role, Column.from_frame(frame, name, role)) for role, name in each_column(names)]
+    check_distinct((role, column.label) for role, column in found)
+    check_lengths([column for _, column in found])
+    columns = dict(found) | {"id": joined_ids([column for role, column in found if role == "id"])}
     ids, offsets, order = group_rows(columns["id"])
     times, kind, zone = read_times(columns["time"])
     measured = {"time": times, "value": columns["value"].numbers()}
@@ -46,15 +52,25 @@ def split_long(frame: Any, names: Mapping[str, Any]) -> Groups:
     if "weight" in columns:
         weights = of_subjects(columns["weight"], "weight", row_owners(offsets, order))
     grouped = {role: a.copy() if order is None else a.take(order) for role, a in measured.items()}
-    axes = Axes(time_kind=kind, time_zone=zone, **{role: str(n) for role, n in names.items()})
+    others = {role: str(name) for role, name in names.items() if role != "id"}
+    axes = Axes(id_name(names["id"]), time_kind=kind, time_zone=zone, **others)
     return Groups(ids, offsets, grouped, axes, weights)
 
 
-def check_distinct(labels: Mapping[str, Any]) -> None:
-    """Refuse a column that is to play two roles."""
+def find_labels(labels: list[Any], names: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """The role and the label of every column that ``names`` asks for, in its order."""
+    found = [(role, require_label(labels, name, role)) for role, name in each_column(names)]
+    check_distinct(found)
+    return found
+
+
+def check_distinct(labels: Iterable[tuple[str, Any]]) -> None:
+    """Refuse a column that is to play two roles, or that is named twice."""
     roles: dict[Any, str] = {}
-    for role, label in labels.items():
-        if (other := roles.setdefault(label, role)) != role:
+    for role, label in labels:
+        if (other := roles.get(label)) == role:
+            raise InputError(Option(role), f" names {label!r} twice; name it once", column=label)
+        if other is not None:
             raise InputError(
                 Option(other, ""),
                 " and ",
@@ -62,25 +78,30 @@ def check_distinct(labels: Mapping[str, Any]) -> None:
                 f" must name different columns, but both name {label!r}",
                 column=label,
             )
+        roles[label] = role
 
 
-def names_like(frame: Any, axes: Axes) -> dict[str, Any]:
+def names_like(frame: Any, axes: Axes, weighted: bool = True) -> dict[str, Any]:
     """The column for each role of ``axes``: the one of the same name, or else the role's own.
 
     An optional role is left out where the table has neither. Weights go by the name in ``axes``
-    only, since a column ``weight`` is as likely to be a body's.
+    only, since a column ``weight`` is as likely to be a body's; and they are left out unless
+    ``weighted``.
     """
     labels = column_labels(frame)
     levels = [n for n in frame.index.names if n] if isinstance(frame, pd.DataFrame) else []
 
-    def has(name: str) -> bool:
-        return match_label(labels, name) is not None or match_label(levels, name) is not None
+    def has(names: Any) -> bool:
+        return all(
+            match_label(labels, name) is not None or match_label(levels, name) is not None
+            for name in listed(names)
+        )
 
     # From ``Curves.to_frame``, ``weight`` holds weights even if the values once had that name.
     renamed = {role for role in EXTRAS if (name := getattr(axes, role)) and not has(name)}
     names = {}
     for role in ROLES:
-        if (name := getattr(axes, role)) is None:
+        if (name := getattr(axes, role)) is None or (role == "weight" and not weighted):
             continue
         if has(name) and not (fold(name) in renamed and has(role)):
             names[role] = name

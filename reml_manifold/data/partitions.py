@@ -1,5 +1,7 @@
 """Curves held in the partitions of a Dask data frame. Dask is imported only when one is given."""
 
+import sys
+import warnings
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
@@ -10,10 +12,9 @@ import pandas as pd
 
 from reml_manifold.data.axes import Axes
 from reml_manifold.data.collection import add
-from reml_manifold.data.columns import require_label
 from reml_manifold.data.curves import Curves
-from reml_manifold.data.long import check_distinct, names_like
-from reml_manifold.data.roles import named_extras
+from reml_manifold.data.long import find_labels, names_like
+from reml_manifold.data.roles import IdNames, named_extras
 
 # Sums meet on the workers in groups of this many, so one result reaches the client.
 _FAN_IN = 16
@@ -22,6 +23,11 @@ _FAN_IN = 16
 def is_dask_frame(data: Any) -> bool:
     """Whether ``data`` is a Dask data frame."""
     return hasattr(data, "__dask_graph__") and hasattr(data, "map_partitions")
+
+
+def warn_user(warning: Warning) -> None:
+    """Warn here and, if this is a cluster's worker, in the processes of its clients too."""
+    sys.modules.get("distributed", warnings).warn(warning, stacklevel=3)
 
 
 class Partitions:
@@ -35,14 +41,14 @@ class Partitions:
     def __init__(
         self,
         frame: Any,
-        id: str = "id",
+        id: IdNames = "id",
         time: str = "time",
         value: str = "value",
         **extras: str | None,
     ) -> None:
         import dask
 
-        names = {"id": id, "time": time, "value": value} | named_extras(extras)
+        names: dict[str, Any] = {"id": id, "time": time, "value": value} | named_extras(extras)
         build = dask.delayed(partial(Curves.from_long, **names), name="curves")
         self._parts = dask.persist(*map(build, _by_subject(frame, names).to_delayed()))
         self._steps: tuple[Callable[[Curves], Curves], ...] = ()
@@ -78,9 +84,9 @@ class Partitions:
 def map_subjects(frame: Any, function: Callable[[Any], pd.DataFrame], axes: Axes) -> Any:
     """Apply ``function`` lazily to pandas frames that each hold whole subjects.
 
-    They keep the columns that ``as_curves(frame, like=axes)`` reads.
+    They keep the columns that ``as_curves(frame, like=axes, weighted=False)`` reads.
     """
-    frame = _by_subject(frame, names_like(frame._meta, axes))
+    frame = _by_subject(frame, names_like(frame._meta, axes, weighted=False))
     return frame.map_partitions(function, meta=function(frame._meta), clear_divisions=True)
 
 
@@ -88,9 +94,9 @@ def _by_subject(frame: Any, names: dict[str, Any]) -> Any:
     """Keep the named columns, and bring each subject's rows into one partition."""
     if frame.index.name is not None and frame.index.name not in frame.columns:
         frame = frame.reset_index()
-    labels = {role: require_label(list(frame.columns), name, role) for role, name in names.items()}
-    check_distinct(labels)
-    return frame[list(labels.values())].shuffle(on=labels["id"])
+    found = find_labels(list(frame.columns), names)
+    ids = [label for role, label in found if role == "id"]
+    return frame[[label for _, label in found]].shuffle(on=ids)
 
 
 def _add_up(results: list[Any]) -> Any:

@@ -5,7 +5,7 @@ here, and a field of ``Axes`` that remembers the column's name. The command line
 module, so it imports nothing heavy.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 
@@ -30,6 +30,9 @@ class Extra(NamedTuple):
     of_subject: bool = False
 
 
+IdNames = str | Sequence[str]
+"""The column of ids, or several that together name a subject."""
+
 REQUIRED = ("id", "time", "value")
 EXTRAS = {
     "standard_error": Extra("standard error", lambda x: x < 0, "is negative"),
@@ -37,6 +40,16 @@ EXTRAS = {
 }
 OF_MEASUREMENT = tuple(role for role, extra in EXTRAS.items() if not extra.of_subject)
 ROLES = (*REQUIRED, *EXTRAS)
+
+
+def listed(names: Any) -> list[Any]:
+    """One name, or a list of them, as a list."""
+    return list(names) if isinstance(names, list | tuple) else [names]
+
+
+def each_column(names: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """The role and the name of every column. Only the ids may have several."""
+    return [(role, n) for role, of in names.items() for n in (listed(of) if role == "id" else [of])]
 
 
 def named_extras(names: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,9 +7,9 @@ import pandas as pd
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.axes import Axes
-from reml_manifold.data.columns import Column
+from reml_manifold.data.columns import Column, check_lengths
 from reml_manifold.data.curves import Curves
-from reml_manifold.data.ids import group_rows, row_owners
+from reml_manifold.data.ids import group_rows, id_column, row_owners
 from reml_manifold.data.long import names_like
 from reml_manifold.data.partitions import is_dask_frame
 from reml_manifold.errors import InputError, Option
@@ -30,18 +30,19 @@ class Visits(NamedTuple):
             raise InputError(Option("times"), " must be in memory; call .compute() first")
         table = table.to_frame() if isinstance(table, Curves) else table
         names = names_like(table, axes)
-        columns = {
+        columns = {"id": id_column(table, names["id"])} | {
             role: Column.from_frame(table, names[role], role)
-            for role in ("id", "time", "standard_error")
+            for role in ("time", "standard_error")
             if role in names
         }
+        check_lengths(list(columns.values()))
         ids, offsets, order = group_rows(columns["id"])
         errors = None
         if column := columns.get("standard_error"):
             errors = column.numbers()
             column.check(errors < 0, "is negative; correct the standard error")
         columns["time"].check(columns["time"].cells.isna(), "is missing; leave the row out")
-        times = axes.to_numbers(columns["time"].cells)
+        times = axes.read(columns["time"])
         labels = table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(len(times))
         return cls(ids.take(row_owners(offsets, order)), times, errors, labels)
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,11 +21,13 @@ from reml_manifold.fitting.threads import one_blas_thread
 from reml_manifold.inference.trajectories import Targets
 
 
-def as_collection(data: Any, like: Axes | None = None) -> Collection:
+def as_collection(data: Any, like: Axes | None = None, weighted: bool = True) -> Collection:
     """Curves, a table, a Dask frame or its partitions, as curves that can be summed over."""
     if is_dask_frame(data):
-        return Partitions(data, **names_like(data._meta, like or Axes()))
-    return data if isinstance(data, Partitions) else InMemory(as_curves(data, like))
+        return Partitions(data, **names_like(data._meta, like or Axes(), weighted))
+    return (
+        data if isinstance(data, Partitions) else InMemory(as_curves(data, like, weighted=weighted))
+    )
 
 
 def by_subject(function: Callable[[Curves], Any], data: Any, axes: Axes) -> Any:
@@ -35,15 +38,18 @@ def by_subject(function: Callable[[Curves], Any], data: Any, axes: Axes) -> Any:
     return map_subjects(data, of_part, axes) if is_dask_frame(data) else of_part(data)
 
 
-def gathered(function: Callable[[Curves], Any], data: Any, axes: Axes) -> list[Any]:
+def gathered(
+    function: Callable[[Curves], Any], data: Any, axes: Axes, weighted: bool = True
+) -> list[Any]:
     """The function's result for each part of the data, brought to this process."""
-    return as_collection(data, axes).total(partial(_listed, partial(_of_part, function, axes)))
+    parts = as_collection(data, axes, weighted)
+    return parts.total(partial(_listed, partial(_of_part, function, axes)))
 
 
 def at_visits(function: Callable[..., pd.DataFrame], data: Any, table: Any, axes: Axes) -> Any:
     """The rows of ``function(curves, targets)`` for a table of visits, in the table's order."""
     visits = Visits.of(table, axes)
-    parts = gathered(partial(_of_visits, function, visits), data, axes)
+    parts = gathered(partial(_of_visits, function, visits), data, axes, weighted=False)
     rows = pd.concat([part for part, _ in parts])
     unknown = visits.ids.delete(rows.index).unique()
     if len(unknown):
@@ -56,7 +62,7 @@ def at_visits(function: Callable[..., pd.DataFrame], data: Any, table: Any, axes
             stacklevel=3,
         )
         unseen = Curves.from_wide(np.full((len(unknown), 1), np.nan), ids=unknown)
-        rows = pd.concat([rows, _of_visits(function, visits, unseen)[0]])
+        rows = pd.concat([rows, _of_visits(function, visits, replace(unseen, axes=axes))[0]])
     return rows.sort_index().set_axis(visits.labels)
 
 
@@ -72,7 +78,7 @@ def _of_visits(function: Callable[..., pd.DataFrame], visits: Visits, curves: Cu
 
 def _of_part(function: Callable[[Curves], Any], axes: Axes, data: Any) -> Any:
     with one_blas_thread():
-        return function(as_curves(data, like=axes))
+        return function(as_curves(data, like=axes, weighted=False))
 
 
 def _listed(function: Callable[[Curves], Any], curves: Curves) -> list[Any]:

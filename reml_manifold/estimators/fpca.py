@@ -239,7 +239,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
     def posterior(self, curves: Any) -> subjects.Scores:
         """Each subject's expected scores (n, r) and their covariances (n, r, r), as arrays."""
         model, limits = self._model, self._fitted.limits
-        return subjects.scores(model, limits.admit(as_curves(curves, like=self.axes_)))
+        return subjects.scores(model, limits.admit(as_curves(curves, self.axes_, weighted=False)))
 
     def inverse_transform(self, scores: Any, times: Any = None) -> pd.DataFrame:
         """The curves that have these scores: a row for each, and a column for each time."""
@@ -294,9 +294,13 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         table = partial(table, targets=Targets(self._times(times)))
         return by_subject(partial(slips.of_admitted, limits, table), curves, self.axes_)
 
-    def residuals(self, curves: Any) -> pd.DataFrame:
-        """Each row, with ``fit``, ``residual`` and ``standardised`` on the components' scale."""
-        return self._by_subject(curves, slips.of_every_row, frames.residuals, self._model)
+    def residuals(self, curves: Any, *, predictive: bool = False) -> pd.DataFrame:
+        """Each row, with ``fit``, ``residual`` and ``standardised`` on the components' scale.
+
+        With ``predictive=True`` they are those of the model that predicts, on its scale.
+        """
+        model = self._fitted.predictive if predictive else self._model
+        return self._by_subject(curves, slips.of_every_row, frames.residuals, model)
 
     def outliers(self, curves: Any) -> pd.DataFrame:
         """Each subject's ``n_points``, squared Mahalanobis ``distance`` and ``p_value``.

@@ -7,6 +7,7 @@ import numpy as np
 
 from reml_manifold.bases import BASES, Basis
 from reml_manifold.data.axes import Axes
+from reml_manifold.data.ids import id_name
 from reml_manifold.data.powers import PowerScale
 from reml_manifold.data.scaling import A_LITTLE, Scaling
 from reml_manifold.errors import InputError, Option
@@ -221,7 +222,7 @@ def axes_document(axes: Axes) -> Document:
 def read_axes(document: Document) -> Axes:
     """The inverse of :func:`axes_document`."""
     return Axes(
-        id=document["id"],
+        id=id_name(document["id"]),
         time=document["time"],
         value=document["value"],
         time_kind=document["time_kind"],

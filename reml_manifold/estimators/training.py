@@ -16,6 +16,7 @@ from reml_manifold.fitting.stages import Stage, make_stages
 from reml_manifold.inference.model import Model
 from reml_manifold.inference.subjects import log_likelihood
 from reml_manifold.screening import listing
+from reml_manifold.screening.clashes import find_clash
 from reml_manifold.screening.limits import Limits
 from reml_manifold.screening.screen import Screened, screen
 from reml_manifold.selection import skew
@@ -82,6 +83,7 @@ def train(options: dict[str, Any], data: Collection, tick: Callable[[], Any]) ->
             main, predictive = other if settings.power is None else main, other
     total = main.log_likelihood * (extent.n_curves / extent.weights.total)
     report = Report.of(main.choice, main.stage, given, listing.count(rows), total)
+    report = replace(report, cautions=[*find_clash(data, given.axes), *report.cautions])
     is_nonnegative = extent.least >= 0 and (may_bend or not predictive.model.scale.is_identity)
     speaker = replace(predictive.model, is_nonnegative=is_nonnegative)
     model = speaker if predictive is main else main.model

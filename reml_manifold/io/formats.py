@@ -16,23 +16,28 @@ import charset_normalizer
 import pandas as pd
 
 from reml_manifold.data.columns import MISSING, match_label
+from reml_manifold.data.roles import IdNames
 from reml_manifold.errors import InputError, Option
-from reml_manifold.io.header import SAMPLE_ROWS, Header, has_names, id_label
+from reml_manifold.io.header import SAMPLE_ROWS, Header, has_names, id_labels
 from reml_manifold.io.numerals import readings, shown_mark
 
 _NO_EXTRA = "Excel and Parquet files need the extra 'files'; run pip install 'reml-manifold[files]'"
 
 
 def read_text(
-    data: bytes, id: str | None, wanted: Sequence[str], decimal: str | None, encoding: str | None
+    data: bytes,
+    id: IdNames | None,
+    wanted: Sequence[str],
+    decimal: str | None,
+    encoding: str | None,
 ) -> tuple[pd.DataFrame, str | None]:
     """Parse delimited text. Also return the decimal mark, if its first rows show one."""
     text = _decode(data, encoding)
     separator = max("\t;|,", key=lambda candidate: _regular_rows(text, candidate))
     sample = list(_rows(text, separator))
     header = Header.find(sample, wanted)
-    ids = id_label(header.labels, id)
-    as_text = [n for n, label in enumerate(header.labels) if label == ids]
+    ids = id_labels(header.labels, id)
+    as_text = [n for n, label in enumerate(header.labels) if label in ids]
     cells = [c for row in sample[header.start :] for n, c in enumerate(row) if n not in as_text]
     mark = decimal or shown_mark([readings(pd.Series(cells, dtype=object))])
     if mark is None and separator == "," and any("." in cell for cell in cells):
@@ -98,9 +103,18 @@ def read_parquet(path: Any) -> pd.DataFrame:
     """Parse a Parquet file or folder. A named pandas index becomes a column."""
     with parquet_errors(ValueError, TypeError):  # as pandas raises for damaged metadata
         frame = pd.read_parquet(path, engine="pyarrow")
-    if any(frame.index.names) or frame.index.dtype.kind == "O":
-        frame = frame.reset_index(allow_duplicates=True)
+        if any(frame.index.names) or frame.index.dtype.kind == "O":
+            frame = frame.reset_index(allow_duplicates=True)
+        check_arrow_text(frame)
     return _label(frame, Header([str(label).strip() for label in frame.columns], 0))
+
+
+def check_arrow_text(frame: pd.DataFrame) -> None:
+    """Raise Arrow's error for text that is not UTF-8, which its Parquet reader lets through."""
+    for _, cells in frame.items():
+        text = cells.cat.categories if cells.dtype == "category" else cells
+        if isinstance(text.array, pd.arrays.ArrowExtensionArray):
+            text.array.__arrow_array__().validate(full=True)
 
 
 @contextmanager
@@ -112,12 +126,9 @@ def parquet_errors(*others: type[Exception]) -> Iterator[None]:
         raise InputError(_NO_EXTRA) from None
     try:
         yield
-    except (
-        pyarrow.ArrowInvalid,
-        pyarrow.ArrowTypeError,
-        pyarrow.ArrowNotImplementedError,
-        *others,
-    ) as error:
+    except MemoryError:  # Arrow's own is an ArrowException too.
+        raise
+    except (pyarrow.ArrowException, UnicodeDecodeError, *others) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"this is not an intact Parquet table ({cause}); save it again") from None
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from reml_manifold.data.columns import fold, match_label, require_label
 from reml_manifold.data.dates import DATE
+from reml_manifold.data.roles import IdNames, listed
 from reml_manifold.errors import InputError
 
 SAMPLE_ROWS = 200
@@ -58,20 +59,20 @@ def is_time(label: str) -> bool:
     return bool(_NUMBER.match(label) or DATE.match(label))
 
 
-def id_label(labels: Sequence[str], id: str | None) -> str | None:
-    """The column of ids: the one named, or ``id``, or the only other one beside a wide table."""
+def id_labels(labels: Sequence[str], id: IdNames | None) -> list[str]:
+    """The columns of ids: those named, or ``id``, or the only other one beside a wide table."""
     if id is not None:
-        return require_label(labels, id, "id")
+        return [require_label(labels, name, "id") for name in listed(id)]
     if (label := match_label(labels, "id")) is not None:
-        return label
+        return [label]
     timed = [n for n, label in enumerate(labels) if is_time(label)]
     if len(timed) < 2:
-        return None
+        return []
     for side in (labels[: timed[0]], labels[timed[-1] + 1 :]):
         named = [label for label in side if not label.startswith("(column ")]
         if named or (side and side[0] == labels[0]):
-            return None if len(named) > 1 else (named or side[-1:])[0]
-    return None
+            return [] if len(named) > 1 else [*(named or side[-1:])]
+    return []
 
 
 def _spanning_rows(rows: list[list[str]]) -> list[int]:

@@ -12,12 +12,13 @@ from typing import Any
 
 import pandas as pd
 
-from reml_manifold.data.columns import MISSING, Column, require_label
+from reml_manifold.data.columns import MISSING, Column
 from reml_manifold.data.curves import Curves
-from reml_manifold.data.long import check_distinct
+from reml_manifold.data.long import find_labels
 from reml_manifold.data.partitions import Partitions
+from reml_manifold.data.roles import each_column
 from reml_manifold.errors import InputError, Option
-from reml_manifold.io.formats import parquet_errors
+from reml_manifold.io.formats import check_arrow_text, parquet_errors
 from reml_manifold.io.numerals import check_mark, convert_numbers
 from reml_manifold.io.paths import blaming, user_path
 from reml_manifold.io.reading import parse_file_times
@@ -30,7 +31,7 @@ _HEAD_ROWS = 10_000
 
 def read_partitions(
     path: str | PathLike[str],
-    names: Mapping[str, str],
+    names: Mapping[str, Any],
     *,
     day_first: bool | None = None,
     decimal: str | None = None,
@@ -78,22 +79,16 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(files)
 
 
-def _find(labels: list[Any], names: Mapping[str, str]) -> dict[str, Any]:
-    found = {role: require_label(labels, name, role) for role, name in names.items()}
-    check_distinct(found)
-    return found
-
-
-def _parquet_parts(path: Path, names: Mapping[str, str]) -> list[Any]:
+def _parquet_parts(path: Path, names: Mapping[str, Any]) -> list[Any]:
     import dask.dataframe as dd
 
     frame = dd.read_parquet(path)
     frame = frame if frame.index.name is None else frame.reset_index()
-    return frame[list(_find(list(frame.columns), names).values())].to_delayed()
+    return frame[[label for _, label in find_labels(list(frame.columns), names)]].to_delayed()
 
 
 def _text_parts(
-    files: list[Path], names: Mapping[str, str], decimal: str | None, encoding: str
+    files: list[Path], names: Mapping[str, Any], decimal: str | None, encoding: str
 ) -> list[Any]:
     import dask
     from dask.bytes import read_bytes
@@ -108,8 +103,9 @@ def _text_parts(
     for path, header in zip(files[1:], others, strict=True):
         if header != labels:
             raise InputError(f"{path.name} and {files[0].name} differ in their headers; use one")
-    found = _find(labels, names)
-    parse = partial(parse, names=labels, usecols=list(found.values()), dtype={found["id"]: str})
+    found = find_labels(labels, names)
+    as_text = {label: str for role, label in found if role == "id"}
+    parse = partial(parse, names=labels, usecols=[label for _, label in found], dtype=as_text)
     _, blocks = read_bytes(list(map(str, files)), b"\n", blocksize=_BLOCK, sample=False)
     return [
         dask.delayed(parse)(block, header=None if position else 0)
@@ -144,23 +140,25 @@ def _not_plain_csv(encoding: str) -> InputError:
 
 def _tidy(
     part: pd.DataFrame,
-    names: Mapping[str, str],
+    names: Mapping[str, Any],
     day_first: bool | None,
     decimal: str | None,
     time_type: Any = None,
 ) -> pd.DataFrame:
     """The columns under the user's names, and of the same types in every partition."""
-    part = part.dropna(how="all")
-    labels = _find(list(part.columns), names)
-    numeric = [label for role, label in labels.items() if role != "id"]
-    _read_decimal_mark(part, numeric, decimal)
-    columns = {role: Column.named(label, part[label]) for role, label in labels.items()}
-    ids, times = columns.pop("id"), columns.pop("time")
-    table = {
-        names["id"]: ids.text() if ids.cells.dtype.kind == "O" else ids.cells,
-        names["time"]: _times(times, day_first, time_type),
-    }
-    return pd.DataFrame(table | {names[role]: cells.numbers() for role, cells in columns.items()})
+    check_arrow_text(part)
+    part, table = part.dropna(how="all"), {}
+    found = find_labels(list(part.columns), names)
+    _read_decimal_mark(part, [label for role, label in found if role != "id"], decimal)
+    for (role, label), (_, name) in zip(found, each_column(names), strict=True):
+        column = Column.named(label, part[label])
+        if role == "id":
+            table[name] = column.text() if column.cells.dtype.kind == "O" else column.cells
+        else:
+            table[name] = (
+                _times(column, day_first, time_type) if role == "time" else column.numbers()
+            )
+    return pd.DataFrame(table)
 
 
 def _read_decimal_mark(part: pd.DataFrame, labels: list[Any], decimal: str | None) -> None:

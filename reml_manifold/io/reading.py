@@ -12,11 +12,11 @@ import pandas as pd
 from reml_manifold.data.columns import Column, match_label, require_label
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.dates import parse_times, read_times
-from reml_manifold.data.ids import unique_ids
+from reml_manifold.data.ids import id_column, id_name, unique_ids
 from reml_manifold.data.long import check_distinct, of_subjects
-from reml_manifold.data.roles import OF_MEASUREMENT, named_extras
+from reml_manifold.data.roles import OF_MEASUREMENT, IdNames, each_column, named_extras
 from reml_manifold.errors import InputError, InputWarning, Option
-from reml_manifold.io.header import id_label, is_time
+from reml_manifold.io.header import id_labels, is_time
 from reml_manifold.io.numerals import convert_numbers
 from reml_manifold.io.paths import blaming
 from reml_manifold.io.tables import read_table
@@ -31,7 +31,7 @@ _STEM_AND_TIME = re.compile(r"(\D+?)[ _.]?(\d+(?:\.\d+)?)")
 
 def read_curves(
     path: str | PathLike[str],
-    id: str | None = None,
+    id: IdNames | None = None,
     time: str | None = None,
     value: str | None = None,
     *,
@@ -50,6 +50,7 @@ def read_curves(
         The file.
     id, time, value : str, optional
         The columns' names, in any case. The defaults are ``id``, ``time`` and ``value``.
+        ``id`` may be a list, as in :meth:`Curves.from_long`.
     layout : {"long", "wide"}, optional
         A row for each measurement, or a row for each subject under a header of times. By default
         a table is wide if it has ids, no time column, and a header of times in order. ``"wide"``
@@ -81,7 +82,7 @@ def read_curves(
         if layout == "wide" or (may_be_wide and sum(map(is_time, labels)) > 1):
             weight = names.get("weight")
             return _from_wide(table, id, weight, day_first, decimal, declared=layout == "wide")
-        require_label(labels, id or "id", "id")
+        id_labels(labels, id or "id")
         times = Column.from_frame(table, names["time"], "time")
         table[times.label] = parse_file_times(times, day_first)
         return Curves.from_long(table, id or "id", **names)
@@ -89,7 +90,7 @@ def read_curves(
 
 def read_outcomes(
     path: str | PathLike[str],
-    id: str | None = None,
+    id: IdNames | None = None,
     outcome: str | None = None,
     *,
     decimal: str | None = None,
@@ -102,8 +103,8 @@ def read_outcomes(
     ----------
     path : path
         The file. A subject may have several rows, if their outcomes agree.
-    id : str, optional
-        The column of ids. The default is ``id``.
+    id : str or list of str, optional
+        The column of ids, or several. The default is ``id``.
     outcome : str, optional
         The column of outcomes. The default is ``outcome``, or else the only other column.
     decimal, encoding, sheet : str, optional
@@ -118,30 +119,32 @@ def read_outcomes(
     table = read_table(path, id, names=[name], decimal=decimal, encoding=encoding, sheet=sheet)
     with blaming(path):
         labels = list(table.columns)
-        ids = require_label(labels, id, "id")
-        others = [label for label in labels if label != ids and not label.startswith("(column ")]
+        ids = id_labels(labels, id)
+        others = [
+            label for label in labels if label not in ids and not label.startswith("(column ")
+        ]
         only = outcome is None and len(others) == 1
         label = others[0] if only else require_label(others, name, "outcome")
-        subjects = table[ids].array
+        subjects = id_column(table, ids).cells.array
         numbers = Column.named(label, table[label]).one_for_each(subjects.codes, "outcome")
         return pd.Series(numbers, subjects.categories, name=label)
 
 
 def _from_wide(
     table: pd.DataFrame,
-    id: str | None,
+    id: IdNames | None,
     weight: str | None,
     day_first: bool | None,
     decimal: str | None,
     declared: bool,
 ) -> Curves:
-    label, weights = id_label(list(table.columns), id), None
+    keys, weights = id_labels(list(table.columns), id), None
     if weight is not None:
         column = Column.from_frame(table, weight, "weight")
-        check_distinct({"id": label, "weight": column.label})
+        check_distinct(each_column({"id": keys, "weight": column.label}))
         weights = of_subjects(column, "weight", np.arange(len(table)))
         table = table.drop(columns=column.label)
-    labels = [other for other in table.columns if other != label]
+    labels = [other for other in table.columns if other not in keys]
     headers = _time_headers(labels)
     times = pd.DataFrame({"header": headers.values()})
     usual_mark = None if "," in "".join(headers) else "."
@@ -149,7 +152,7 @@ def _from_wide(
     header = Column("the header", times["header"], lambda n: f"time {n + 1}")
     header = replace(header, cells=parse_file_times(header, day_first))
     steps = np.diff(read_times(header)[0])
-    names_ids = label is not None and (id or _ID_NAME.fullmatch(label))
+    names_ids = keys and (id or _ID_NAME.fullmatch(keys[0]))
     if not declared and not (names_ids and (np.all(steps > 0) or np.all(steps < 0))):
         raise InputError(
             f"the first row {list(table.columns[:4])} may be data or a wide table's header; add a "
@@ -159,17 +162,18 @@ def _from_wide(
             Option("layout", "'wide'"),
         )
     unused = [other for other in labels if other not in headers]
-    if label is None and unused:
+    if not keys and unused:
         require_label(unused, "id", "id")
     if numeric := [other for other in unused if table[other].dtype.kind in "fiu"]:
         message = f"left out the columns {numeric}, whose headers are no times"
         warnings.warn(InputWarning(message, column=numeric[0]), stacklevel=3)
-    if label is None:
+    if not keys:
         ids = pd.RangeIndex(1, len(table) + 1).astype(str)
     else:
-        ids = unique_ids(Column.named(label, table[label]), len(table))
+        ids = unique_ids(id_column(table, keys), len(table))
     curves = Curves.from_wide(table[list(headers)], header.cells, ids)
-    return replace(curves, axes=replace(curves.axes, id=id or "id", weight=weight), weights=weights)
+    axes = replace(curves.axes, id=id_name(id or "id"), weight=weight)
+    return replace(curves, axes=axes, weights=weights)
 
 
 def _time_headers(labels: list[str]) -> dict[str, str]:

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from reml_manifold.data.columns import Column, fold
+from reml_manifold.data.roles import IdNames, listed
 from reml_manifold.errors import InputError, InputWarning, Option
 from reml_manifold.io.formats import read_parquet, read_text, read_workbook
-from reml_manifold.io.header import id_label, is_time
+from reml_manifold.io.header import id_labels, is_time
 from reml_manifold.io.numerals import check_mark, convert_numbers
 from reml_manifold.io.paths import blaming, user_path
 
@@ -22,7 +23,7 @@ _TOTAL = re.compile(r"(grand |sub)?totals?\b|(sum|summe|gesamt|mean|average)\W*$
 
 def read_table(
     path: str | PathLike[str],
-    id: str | None = None,
+    id: IdNames | None = None,
     *,
     names: Collection[str] = (),
     decimal: str | None = None,
@@ -35,7 +36,7 @@ def read_table(
     ----------
     path : path
         The file. Its content tells the format.
-    id : str, optional
+    id : str or list of str, optional
         The column of ids, read as text so that ``007`` differs from ``7``. The default is the
         column ``id``, or the only one beside a wide table's times.
     names : collection of str
@@ -61,7 +62,7 @@ def read_table(
     """
     check_mark(decimal)
     with blaming(path):
-        wanted = [id or "id", *names] if id or names else []
+        wanted = [*listed(id or "id"), *names] if id or names else []
         frame, mark = _load(user_path(path), id, wanted, decimal, encoding, sheet)
         repeated = frame.columns[frame.columns.duplicated()]
         needed = [label for label in frame.columns if fold(label) in map(fold, names)]
@@ -75,17 +76,17 @@ def read_table(
         if frame.empty:
             raise InputError("there are no rows of data below the header")
         _refuse_overflow(frame)
-        ids = id_label(list(frame.columns), id)
-        convert_numbers(frame, [label for label in needed if label != ids], decimal, mark)
-        if ids is not None:
-            frame[ids] = text_ids(Column.named(ids, frame[ids]))
+        ids = id_labels(list(frame.columns), id)
+        convert_numbers(frame, [label for label in needed if label not in ids], decimal, mark)
+        for label in ids:
+            frame[label] = text_ids(Column.named(label, frame[label]))
         frame.attrs["decimal"] = mark
         return frame
 
 
 def _load(
     path: Path,
-    id: str | None,
+    id: IdNames | None,
     wanted: list[str],
     decimal: str | None,
     encoding: str | None,

@@ -131,7 +131,7 @@ def subjects(
         (line,) = ax.plot(x, table["fit"], color=colour)
         (points,) = ax.plot(axis.place(curve.times[rows]), curve.values[rows], marker, **look)
         handles.append((line, points))
-    style.legend(ax, handles, [str(id) for id in chosen.ids], model.axes_.id)
+    style.legend(ax, handles, [str(id) for id in chosen.ids], model.axes_.id_title)
     return ax
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.columns import Column, as_series, show
+from reml_manifold.data.ids import joined_ids
 from reml_manifold.errors import InputError
 
 
@@ -16,6 +17,7 @@ def match_outcomes(y: Any, ids: pd.Index) -> Array:
     """One outcome for each id, NaN where it is missing.
 
     A Series, a one-column data frame or a dict is matched by id, and anything else by position.
+    An index of several levels stands for ids from several columns.
     """
     if y is None:
         raise InputError("y is None; give an outcome for each curve")
@@ -23,6 +25,9 @@ def match_outcomes(y: Any, ids: pd.Index) -> Array:
         y = pd.Series(y)
     elif getattr(y, "shape", ())[1:] == (1,):
         y = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else np.asanyarray(y)[:, 0]
+    if isinstance(y, pd.Series) and y.index.nlevels > 1 and ids.inferred_type == "string":
+        levels = (Column.named(*level) for level in y.index.to_frame(allow_duplicates=True).items())
+        y = y.set_axis(joined_ids(list(levels)).cells.astype(str).array)
     column = Column("y", as_series(y, "y"))
     values = column.numbers()
     if isinstance(y, pd.Series):

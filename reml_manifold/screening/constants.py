@@ -35,5 +35,10 @@ SEVERAL = 3
 BEYOND_CHANCE = 20.0
 """Copies must outnumber what real replicates would give by this factor."""
 
+UNRELATED = 0.7
+"""Rows under one id pass for strangers' if they differ by this share of what strangers' rows do, in
+mean square. Replicates so unlike would agree with a correlation under 0.3. The rows of one
+subject must in turn differ by less than this share of what those do."""
+
 BLUR = 0.25
 """Saved limits are rounded outward to this share of an SD, so they give no measurement away."""

@@ -1,6 +1,5 @@
 """The limits that a model keeps, by which it knows a slip in the curves that it is shown."""
 
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.ends import EVERYWHERE, Window
+from reml_manifold.data.partitions import warn_user
 from reml_manifold.errors import InputWarning
 from reml_manifold.screening import constants, listing
 from reml_manifold.screening.witnesses import witnesses
@@ -48,23 +48,28 @@ class Limits:
         excess = np.abs(values - values.clip(*self.values))
         return rows[excess > constants.STANDARD_ERRORS * errors[rows]]
 
-    def admit(self, curves: Curves) -> Curves:
-        """The curves without their slips, which a warning names.
+    def slips(self, curves: Curves) -> dict[str, Indices]:
+        """The rows that are slips, by reason.
 
         A far value stays if the visit beside it is past the fitted values too. Each subject is
         judged alone, so its results do not depend on the others in the batch.
         """
-        rows, far_times = self.far_values(curves), self.far_times(curves)
+        rows = self.far_values(curves)
         if len(rows):
             limits = np.abs(curves.values[rows].clip(*self.values) - self.centre)
             seen = witnesses(curves, rows, "value", self.centre)
             rows = rows[seen < limits / (1 + constants.VALUE_REACHES)]
-        if not len(rows) + len(far_times):
+        return {listing.FAR_TIME: self.far_times(curves), listing.IMPOSSIBLE: rows}
+
+    def admit(self, curves: Curves) -> Curves:
+        """The curves without their slips, which a warning names."""
+        found = self.slips(curves)
+        if not len(rows := np.union1d(*found.values())):
             return curves
-        table = listing.table(curves, {listing.FAR_TIME: far_times, listing.IMPOSSIBLE: rows})
+        table = listing.table(curves, found)
         words = listing.describe(listing.count(table), table, curves.axes)
-        warnings.warn(InputWarning(f"Left out of these results: {words}"), stacklevel=2)
-        return curves.without(np.union1d(rows, far_times))
+        warn_user(InputWarning(f"Left out of these results: {words}"))
+        return curves.without(rows)
 
 
 def outside(numbers: Array, window: Window) -> Indices:

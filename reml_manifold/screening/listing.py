@@ -54,7 +54,7 @@ def describe(counts: Mapping[str, int], rows: pd.DataFrame | None, axes: Axes) -
         phrase = f"{number:,} {reason}{'s' * (number > 1)}"
         if rows is not None:
             named = [
-                f"{axes.value} {row.value:.10g} for {axes.id} {show(row.id)} at {axes.time} "
+                f"{axes.value} {row.value:.10g} for {axes.id_title} {show(row.id)} at {axes.time} "
                 + (f"{row.time:.10g}" if axes.time_kind == "number" else str(row.time))
                 for row in rows[rows["reason"] == reason].head(_NAMED).itertuples()
             ]

@@ -29,7 +29,7 @@ BASIS = (SIZED_BASIS, KNOTTED_BASIS, WARPED_BASIS)
 AXES = Part(
     "Axes",
     {
-        "id": TEXT,
+        "id": (TEXT, ListOf(TEXT)),
         "time": TEXT,
         "value": TEXT,
         "time_kind": ("number", "date", "duration"),
@@ -37,6 +37,7 @@ AXES = Part(
         "standard_error": (TEXT, None),
         "weight": (TEXT, None),
     },
+    lambda axes, _: {"the ids have a column": axes["id"] != []},
 )
 
 

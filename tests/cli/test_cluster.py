@@ -121,3 +121,20 @@ def test_bad_input_gives_one_line(run, scheduler, line, cause):
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
     assert not Path("a").exists()
+
+
+def test_slips_and_joined_ids_on_a_cluster(run, scheduler, visits, monkeypatch):
+    monkeypatch.setattr(partitioned, "_BLOCK", 2000)
+    slips = pd.DataFrame({"id": ["p3", "p9"], "time": [50, 99999], "value": [999, 0.5]})
+    pd.concat([visits, slips]).assign(site="A").to_csv("slips.csv", index=False)
+    options = f"--id site --id id --n-components 2 --n-basis 5 --out a {scheduler}"
+    assert run(f"fit slips.csv {options}").status == 0
+    assert pd.read_csv("a/set_aside.csv")["id"].tolist() == ["A/p3", "A/p9"]
+    outliers = pd.concat(filter(len, map(pd.read_csv, sorted(Path("a/outliers").iterdir()))))
+    assert (len(outliers), *outliers["id"].iloc[[0, -1]]) == (60, "A/p3", "A/p9")
+    assert outliers["p_value"][:-1].is_monotonic_increasing
+    status, _, err = run(
+        f"predict a/model.json slips.csv --times 150 --extrapolate --out b {scheduler}"
+    )
+    assert (status, len(parts("b/predictions"))) == (0, 60)
+    assert "value 999 for site/id 'A/p3'" in err

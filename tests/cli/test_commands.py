@@ -44,7 +44,7 @@ def test_fit_writes_the_model_its_tables_and_a_figure(run, model, visits):
     }
     for name, frame in expected.items():
         pd.testing.assert_frame_equal(table(f"a/b/{name}.csv"), frame, check_dtype=False)
-    others = {"model.json", "summary.txt", "selection.csv", "overview.png"}
+    others = {"set_aside.csv", "model.json", "summary.txt", "selection.csv", "overview.png"}
     assert names_in("a/b") == others | {f"{name}.csv" for name in expected}
     assert imread("a/b/overview.png").std() > 0.05
 
@@ -221,3 +221,57 @@ def test_compare_takes_weights(run, survey):
     standard = survey.assign(value=(values - values.mean()) / values.std(ddof=0))
     problem = rm.sparse_problem(rm.Curves.from_long(standard, weight="w"), 1, 4)
     assert table("c/comparison.csv")["cost"][0] == pytest.approx(rm.Newton().run(problem).cost)
+
+
+def test_a_scale_reaches_the_model_and_the_summary_names_its_tables(run, visits):
+    visits.assign(value=np.exp(visits["value"] / 2)).to_csv("skew.csv", index=False)
+    assert run(f"fit skew.csv {SMALL} --scale log --out a").status == 0
+    assert "scores describe log(value)" in Path("a/summary.txt").read_text()
+    assert "components of sqrt(value)" in run(f"fit skew.csv {SMALL} --scale 0.5").out
+    assert "from a model of" in run(f"fit skew.csv {SMALL}").out
+    assert "from this model" in run(f"fit skew.csv {SMALL} --predictive same").out
+
+
+def test_slips_are_listed_and_left_out_unless_kept(run, visits, monkeypatch):
+    monkeypatch.setattr(outputs, "_ROWS_AT_ONCE", 7)
+    slips = pd.DataFrame({"id": ["p3", "p9"], "time": [50, 99999], "value": [999, 0.5]})
+    pd.concat([visits, slips]).to_csv("slips.csv", index=False)
+    assert "--no-robust keeps every row" in run(f"fit slips.csv {SMALL} --out a").err
+    assert table("a/set_aside.csv").drop(columns="reason").equals(slips.astype({"time": float}))
+    assert table("a/outliers.csv")["p_value"].dropna().is_monotonic_increasing
+    status, out, err = run("predict a/model.json slips.csv --at slips.csv")
+    assert (status, err.count("\n"), "1 far time" in err) == (0, 1, True)
+    assert table(io.StringIO(out))["fit"].isna().tolist() == [False] * (len(visits) + 1) + [True]
+    assert run("predict a/model.json slips.csv --times 1").status == 0
+    pd.concat([visits, slips[:1]]).to_csv("slips.csv", index=False)
+    assert run(f"fit slips.csv {SMALL} --no-robust --out a").status == 0
+    assert table("a/set_aside.csv").empty
+
+
+def test_a_little_past_the_domain_needs_no_flag_and_further_needs_one(run, model):
+    for time, flag in [(103, ""), (150, "--extrapolate")]:
+        new = pd.DataFrame({"id": "a", "time": [10, time], "value": [1.0, 2.0]})
+        new.to_csv("new.csv", index=False)
+        expected = model.predict(new, new, extrapolate=True)
+        for times in (f"--times 10 {time}", "--at new.csv"):
+            assert run(f"predict model.json new.csv {times} {flag} --out a")[::2] == (0, "")
+            pd.testing.assert_frame_equal(table("a/predictions.csv"), expected, check_dtype=False)
+
+
+def test_repeated_id_flags_name_several_columns(run, visits):
+    subjects = pd.factorize(visits["id"])[0]
+    visits.assign(site=subjects // 30, id=subjects % 30).to_csv("sites.csv", index=False)
+    assert run(f"fit sites.csv --id site --id id {SMALL} --out a")[::2] == (0, "")
+    assert table("a/scores.csv")["id"].tolist() == [f"{n // 30}/{n % 30}" for n in range(60)]
+    first = run("predict a/model.json sites.csv --at sites.csv")
+    Path("again.csv").write_text(first.out)
+    assert run("predict a/model.json sites.csv --at again.csv") == first
+
+
+def test_compare_scales_known_errors_with_the_values(run, survey):
+    costs = []
+    for unit in (1, 1000):
+        survey.assign(value=unit * survey["value"], se=unit * survey["se"]).to_csv("a.csv")
+        run(f"compare a.csv {SMALL} --standard-error se --solvers newton --out a")
+        costs.append(pd.read_csv("a/comparison.csv")["cost"])
+    assert_allclose(*costs)

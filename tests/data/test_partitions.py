@@ -25,12 +25,11 @@ def lazy(frame):
 def test_lazy_tables_equal_those_in_memory_and_know_their_types(suffix):
     frame = visits(suffix)
     curves = Curves.from_long(frame, **NAMES)
-    expected = curves.to_frame().sort_values("value", ignore_index=True)
-    for table in (
-        Partitions(lazy(frame), **NAMES).frames(Curves.to_frame),
-        map_subjects(
-            lazy(frame), lambda part: as_curves(part, curves.axes).to_frame(), curves.axes
-        ),
+    rows = curves.to_frame().sort_values("value", ignore_index=True)
+    mapped = map_subjects(lazy(frame), lambda p: as_curves(p, curves.axes).to_frame(), curves.axes)
+    for table, expected in (
+        (Partitions(lazy(frame), **NAMES).frames(Curves.to_frame), rows),
+        (mapped, rows.drop(columns="weight")),
     ):
         assert table.dtypes.equals(expected.dtypes)
         found = table.compute().sort_values("value", ignore_index=True)
