@@ -228,3 +228,31 @@ def test_clone_and_pickle():
         clone(BASE).transform(FRAME)
     restored = pickle.loads(pickle.dumps(BASE))
     pd.testing.assert_frame_equal(restored.predict(FRAME, TIMES), BASE.predict(FRAME, TIMES))
+
+
+@pytest.mark.parametrize(
+    "basis", [rm.BSplineBasis(8), rm.BSplineBasis(knots=[0.1, 0.3, 0.4])], ids=repr
+)
+def test_a_basis_itself_is_taken(basis, tmp_path):
+    model = clone(rm.FunctionalPCA(3, basis=basis, smoothing=0)).fit(FRAME)
+    cost = rm.Newton().run(rm.sparse_problem(FRAME, 3, basis=basis)).cost
+    assert model.log_likelihood_ == pytest.approx(-80 * cost - len(FRAME) * np.log(2 * np.pi) / 2)
+    model.save(tmp_path / "model.json")
+    assert rm.load(tmp_path / "model.json").basis == model.basis_ == basis
+    with pytest.raises(rm.InputError, match="n_basis=5 contradicts"):
+        rm.FunctionalPCA(3, 5, basis=basis).fit(FRAME)
+
+
+def test_transform_takes_what_fit_takes():
+    scores = BASE.transform(FRAME)
+    pd.testing.assert_frame_equal(BASE.transform(curves=FRAME), scores)
+    pd.testing.assert_frame_equal(BASE.transform(FRAME.set_index("id")), scores)
+    pd.testing.assert_frame_equal(rm.FunctionalPCA().fit_transform(curves=FRAME), scores)
+    assert clone(BASE).set_output(transform="polars").fit_transform(FRAME).columns == [*scores]
+
+
+def test_summary_and_file_describe_the_fit_and_not_later_options(tmp_path):
+    model = pickle.loads(pickle.dumps(BASE)).set_params(n_components=1, n_basis=4, criterion="bic")
+    model.save(tmp_path / "model.json")
+    assert model.summary() == BASE.summary()
+    assert rm.load(tmp_path / "model.json").get_params() == BASE.get_params()

@@ -1,8 +1,11 @@
+import numpy as np
+import pandas as pd
 import pytest
 
 import reml_manifold as rm
-from problems import accuracy, benchmark, peers, scale, stress
+from problems import accuracy, benchmark, datasets, intervals, peers, scale, stress, studies
 from problems.truths import truth
+from reml_manifold.losses.kernel import BlockLikelihood
 
 
 def test_stock_pymanopt_minimises_the_same_cost():
@@ -37,3 +40,31 @@ def test_the_scale_experiment_fits_its_own_file(tmp_path):
 def test_random_designs_converge_or_are_refused(seed):
     frame, options, _ = stress.random_case(seed)
     assert stress.outcome(frame, options).startswith(("converged", "refused"))
+
+
+def test_the_stress_experiment_lets_a_bug_through(monkeypatch):
+    monkeypatch.setattr(BlockLikelihood, "gradient", lambda self: np.ones(2) + np.ones(3))
+    with pytest.raises(ValueError, match="broadcast"):
+        stress.outcome(rm.simulate(30).curves.to_frame(), {})
+
+
+def test_known_errors_come_close_to_the_true_parameters():
+    found = pd.DataFrame(studies.known_errors("easy", 200, 0.0, seed) for seed in range(6)).mean()
+    assert found["ours"] < 1.1**2 * found["best"] < found["ignored"]
+    assert 0.93 < found["curve"] < 0.97
+    assert found["noise"] == 1
+
+
+def test_bands_cover_velocities_and_weights_undo_a_biased_sample():
+    velocities = pd.DataFrame(studies.derivatives("easy", 200, seed) for seed in range(6))
+    assert 0.93 < velocities["subjects"].mean() < 0.97
+    survey = pd.DataFrame(studies.survey("easy", 300, seed) for seed in range(6)).mean()
+    assert survey["mean"] > 0.85 > 0.5 > survey["mean, unweighted"]
+
+
+def test_intervals_on_raw_bilirubin_hold_at_every_level():
+    found = intervals.interval_figures(
+        intervals.held_out_intervals(datasets.interval_set("bilirubin"))
+    )
+    assert all(0.93 < found[part] < 0.97 for part in ("coverage", "low_third", "high_third"))
+    assert found["below_zero"] == 0

@@ -1,8 +1,10 @@
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import reml_manifold as rm
 from reml_manifold.fitting import stages
@@ -125,3 +127,30 @@ def test_a_dask_fit_survives_the_death_of_a_worker(frame, client, monkeypatch):
     model = rm.FunctionalPCA(**FIXED).fit(lazy)
     assert len(calls) > 4
     np.testing.assert_allclose(model.eigenvalues_, undisturbed.eigenvalues_, rtol=1e-6)
+
+
+@pytest.mark.usefixtures("client")
+def test_dask_takes_errors_weights_and_skew_as_memory_does(frame):
+    rng, names = np.random.default_rng(0), {"standard_error": "se", "weight": "w"}
+    table = frame.assign(se=rng.uniform(0.05, 0.5, len(frame)), w=frame["id"] % 4)
+    table["value"] = rng.normal(table["value"], table["se"])
+    parts = rm.Partitions(dd.from_pandas(table, npartitions=3), **names)
+    curves = rm.Curves.from_long(table, **names)
+    far, near = (rm.FunctionalPCA(**FIXED).fit(data) for data in (parts, curves))
+    plain = rm.Newton().run(rm.sparse_problem(curves, 3, 7))
+    for model in far, near:
+        np.testing.assert_allclose(model.eigenvalues_, np.exp(plain.point[1][:3]), rtol=2e-3)
+    assert far.score(parts) == pytest.approx(far.score(curves))
+    visits = table.sample(50, random_state=0)
+    pd.testing.assert_frame_equal(far.predict(parts, visits), far.predict(curves, visits))
+    skewed = dd.from_pandas(frame.assign(value=np.exp(frame["value"] / 2)), npartitions=3)
+    model = rm.FunctionalPCA(3, 7).fit(skewed)
+    assert model.predictive_scale_.power == 0
+    assert model.outliers(skewed).compute()["p_value"].is_monotonic_increasing
+
+
+def test_work_on_dasks_threads_leaves_the_callers_blas_alone(frame, default_fit):
+    with threadpool_limits(2), dask.config.set({"dataframe.shuffle.method": "tasks"}):
+        before = threadpool_info()
+        default_fit.transform(dd.from_pandas(frame, npartitions=16)).compute(scheduler="threads")
+        assert threadpool_info() == before

@@ -1,11 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import reml_manifold as rm
-from problems.measure import GRID, covariance_error
+from problems import datasets
+from problems.measure import GRID, covariance_error, share_inside
 from problems.truths import growth_curves, truth
 from reml_manifold.fitting.fit import Fitter
+from reml_manifold.losses import totals
+from reml_manifold.losses.kernel import BlockLikelihood
 from reml_manifold.selection import candidates, criteria
 from reml_manifold.selection.neighbours import escape_local_optima
 
@@ -151,3 +156,80 @@ def test_one_long_curve_does_not_steer_the_search(sparse_sample):
 def test_a_basis_far_larger_than_the_data_need_gives_the_same_smooth_fit(sparse_sample):
     large, usual = (rm.FunctionalPCA(3, size).fit(sparse_sample.curves) for size in (120, 20))
     assert covariance_error(large.covariance(GRID, GRID), usual.covariance(GRID, GRID)) < 0.01
+
+
+def test_a_bug_in_a_candidate_is_no_failed_candidate(sparse_sample, monkeypatch):
+    hessian = BlockLikelihood.hessian
+
+    def misshapen(self):
+        return hessian(self)[1:] @ np.ones(2) if len(self.U) == 3 else hessian(self)
+
+    monkeypatch.setattr(BlockLikelihood, "hessian", misshapen)
+    with pytest.raises(ValueError, match="matmul") as caught:
+        rm.FunctionalPCA().fit(sparse_sample.curves)
+    assert not isinstance(caught.value, rm.InputError)
+
+
+def test_curves_too_many_to_store_get_the_same_model(sparse_sample, default_fit, monkeypatch):
+    monkeypatch.setattr(totals, "_STORAGE_LIMIT", 0)
+    streamed = rm.FunctionalPCA().fit(sparse_sample.curves)
+    np.testing.assert_allclose(streamed.selection_["score"], default_fit.selection_["score"])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_wild_subject_does_not_coarsen_the_model(seed):
+    curves = rm.simulate(25, n_points=(6, 12), seed=seed).curves
+    values = curves.values + 6 * np.isin(np.arange(len(curves.values)), [1, 2])
+    assert rm.FunctionalPCA().fit(replace(curves, values=values)).n_components_ >= 3
+
+
+def test_sleepstudy_gets_the_mixed_models_two_components():
+    model = rm.FunctionalPCA().fit(datasets.longitudinal("sleepstudy"))
+    assert model.n_components_ == 2
+    assert np.sqrt(model.covariance([0], [0]).item()) == pytest.approx(
+        23.8, abs=0.5
+    )  # by lme4's ML
+
+
+def test_a_weak_trend_is_kept_within_the_means_band():
+    times, covered = np.arange(4.0), []
+    for rng in map(np.random.default_rng, range(40)):
+        trend = 2 * times / np.sqrt(60 * 5)  # Two standard errors.
+        values = trend + rng.normal(size=(60, 1)) + rng.normal(size=(60, 4))
+        model = rm.FunctionalPCA().fit(rm.Curves.from_wide(values, times))
+        assert np.ptp(model.mean(times)) > 0
+        covered.append(share_inside(model.mean_band([0, 3]), trend[[0, 3]]))
+    assert np.mean(covered) > 0.9
+
+
+def test_a_wavy_mean_leaves_the_components_simple():
+    process = rm.Truth(np.array([1.0, 0.5]), rm.BSplineBasis(2), 0.25, lambda t: 2 * np.sin(14 * t))
+    model = rm.FunctionalPCA().fit((sample := rm.simulate(150, process)).curves)
+    assert model.n_basis_ <= 4
+    np.testing.assert_allclose(model.mean(GRID), sample.true_curves(GRID).mean(axis=0), atol=0.3)
+
+
+def test_an_early_peak_at_thinning_times_gets_its_true_rank():
+    for rng in map(np.random.default_rng, range(5)):
+        ids, first = np.repeat(np.arange(100), 5), np.arange(500) % 5 == 0
+        times, scores = rng.exponential(3, 500) * ~first, rng.normal(size=(100, 2))[ids]
+        level = 5 * times * np.exp(-times) * (2 + 0.6 * scores[:, 0]) + 0.7 * scores[:, 1]
+        model = rm.FunctionalPCA().fit({"id": ids, "time": times, "value": rng.normal(level, 0.25)})
+        assert (model.n_components_, model.basis_.name) == (2, "warped")
+
+
+@pytest.mark.filterwarnings("ignore:No subject is followed")
+def test_drug_levels_fall_after_their_peak():
+    for name, after, ceiling in ("theophylline", 3, 12), ("remifentanil", 100, 3):
+        model = rm.FunctionalPCA(progress=False).fit(datasets.interval_set(name))
+        times = np.linspace(after, model.domain_[1], 200)
+        assert np.diff(model.mean(times)).max() < 0.01
+        assert model.mean(times).min() > -0.5
+        assert model.centiles(times).max(axis=None) < ceiling
+
+
+def test_an_assay_rises_without_an_overshoot():
+    model = rm.FunctionalPCA().fit(
+        datasets.long_table("datasets", "DNase", "Run", "conc", "density")
+    )
+    assert np.diff(model.mean(model.grid(500))).min() > 0
