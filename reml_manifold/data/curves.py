@@ -258,6 +258,10 @@ class Curves:
         """The position of the curve that holds each of these measurements."""
         return np.searchsorted(self.offsets, rows, side="right") - 1
 
+    def id_at(self, row: int) -> Any:
+        """The id of the curve that holds this measurement."""
+        return self.ids[self.owners(np.array([row]))[0]]
+
     def times_at(self, rows: Indices | slice) -> Array:
         """The times of these measurements, as numbers."""
         if self.grid is None:

@@ -1,7 +1,7 @@
 """The map between the user's units and the unit-free scale on which models are fitted."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -44,10 +44,17 @@ class Scaling:
         """The length of the domain."""
         return self.domain[1] - self.domain[0]
 
-    def times(self, times: Array, owner: Callable[[int], Any] | None = None) -> Array:
+    def a_little_wider(self) -> "Scaling":
+        """The same map, for a fitted model: it takes times a little past the domain."""
+        return replace(self, reach=A_LITTLE)
+
+    def times(
+        self, times: Array, owner: Callable[[int], Any] | None = None, can_forecast: bool = True
+    ) -> Array:
         """Map numeric times to [0, 1], refusing any further outside than ``reach``.
 
-        ``owner`` gives the id that goes with a position among them, for the message.
+        ``owner`` gives the id that goes with a position among them, for the message. That advises
+        extrapolation only if the caller ``can_forecast``.
         """
         unit, slack = (times - self.domain[0]) / self.length, self.reach + _SLACK
         if not unit.size or (unit.min() >= -slack and unit.max() <= 1 + slack):
@@ -63,7 +70,9 @@ class Scaling:
             f"the time {self.show(worst)}{whose} lies outside the domain, {self.show(*self.domain)}"
         )
         remedy: list[Any] = ["; fit with a ", Option("domain", ""), " that covers it"]
-        if self.reach:
+        if self.reach and not can_forecast:
+            remedy += [", or leave that visit out"]
+        elif self.reach:
             remedy = ["; to forecast that far, predict with ", Option("extrapolate", "True")]
         raise InputError(cause, *remedy, column=self.axes.time)
 

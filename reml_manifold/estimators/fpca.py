@@ -20,7 +20,7 @@ from reml_manifold.bases import Basis
 from reml_manifold.data.curves import Curves, as_curves
 from reml_manifold.data.simulation import Seed
 from reml_manifold.data.visits import is_table
-from reml_manifold.errors import InputError, InputWarning, Option
+from reml_manifold.errors import InputError, Option
 from reml_manifold.estimators import slips
 from reml_manifold.estimators.description import summarise
 from reml_manifold.estimators.dispatch import as_collection, at_visits, by_subject, gathered
@@ -122,6 +122,8 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         Whether the solver met its tolerance. If not, ``fit`` warns.
     selection_ : pandas.DataFrame
         A row for each model that was tried.
+    limits_ : Limits
+        The values and times past which a new row is a slip.
     domain_ : tuple of float
         The domain as numbers. Dates count in days since 1970.
     axes_ : Axes
@@ -179,9 +181,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         self._adopt(fitted)
         report, rows = fitted.report, fitted.rows_aside
         if rows is not None:
-            words = f"Set aside: {listing.describe(report.n_set_aside, rows, self.axes_)} "
-            keep = Option("robust", "False")
-            warnings.warn(InputWarning(words, keep, " keeps every row."), stacklevel=2)
+            warnings.warn(listing.announcement(rows, self.axes_), stacklevel=2)
         if not report.converged:
             message = f"The fit did not converge. {report.stopping_criterion}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -297,7 +297,8 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
     def residuals(self, curves: Any, *, predictive: bool = False) -> pd.DataFrame:
         """Each row, with ``fit``, ``residual`` and ``standardised`` on the components' scale.
 
-        With ``predictive=True`` they are those of the model that predicts, on its scale.
+        ``held_out`` is the fit from the subject's other visits.
+        With ``predictive=True`` all are those of the model that predicts, on its scale.
         """
         model = self._fitted.predictive if predictive else self._model
         return self._by_subject(curves, slips.of_every_row, frames.residuals, model)
@@ -401,7 +402,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         model, report = fitted.model, fitted.report
         self.model_, self._fit = model, fitted
         self.basis_, self.scale_ = model.structure.basis, model.scale
-        self.predictive_scale_ = fitted.predictive.scale
+        self.predictive_scale_, self.limits_ = fitted.predictive.scale, fitted.limits
         self.n_components_, self.n_basis_ = model.parameters.rank, self.basis_.size
         self.eigenvalues_, self.noise_variance_ = model.eigenvalues, model.noise_variance
         self.explained_variance_ratio_ = self.eigenvalues_ / self.eigenvalues_.sum()

@@ -8,7 +8,7 @@ import numpy as np
 from reml_manifold.arrays import Array
 from reml_manifold.bases import Basis
 from reml_manifold.data.powers import IDENTITY, PowerScale
-from reml_manifold.data.scaling import A_LITTLE, Scaling
+from reml_manifold.data.scaling import Scaling
 from reml_manifold.fitting.stages import Stage
 from reml_manifold.inference.uncertainty import Uncertainty, estimate_uncertainty
 from reml_manifold.losses.layout import Parameters
@@ -47,7 +47,7 @@ class Model:
         structure, fit, extent = choice.structure, choice.fit, stages[-1].extent
         count, squares, _ = extent.errors
         return cls(
-            replace(structure, scaling=replace(structure.scaling, reach=A_LITTLE)),
+            replace(structure, scaling=structure.scaling.a_little_wider()),
             _with_fixed_signs(fit.optimum.parameters, structure.basis),
             estimate_uncertainty(fit, structure, stages[-1].sample, stages[0].sample.curves),
             extent.n_curves,

@@ -52,9 +52,7 @@ def log_likelihood(loss: Array | float, n_observations: Indices | float, spread:
 def states(model: Model, curves: Curves) -> Iterator[tuple[Indices, BlockLikelihood]]:
     """The positions of some subjects, and their block at the model. Weights play no part."""
     _check_errors(model, curves)
-    model.scaling.times(
-        curves.stored_times, lambda row: curves.ids[curves.owners(np.array([row]))[0]]
-    )
+    model.scaling.times(curves.stored_times, curves.id_at)
     curves = with_straying(model, model.scale.apply(replace(curves, weights=None)))
     for members, block in each_block(curves, model.structure):
         yield members, BlockLikelihood(block, model.parameters)
@@ -83,12 +81,13 @@ class Residuals(NamedTuple):
     """Each measurement's fitted level and residual on the model's scale.
 
     ``standardised`` is how many standard deviations it lies from what its subject's other visits
-    predict, which equals the residual over the residual's own standard deviation.
+    predict, which is ``held_out``. It equals the residual over its own standard deviation.
     """
 
     fit: Array
     residual: Array
     standardised: Array
+    held_out: Array
 
 
 def residuals(model: Model, curves: Curves) -> Residuals:
@@ -105,5 +104,6 @@ def residuals(model: Model, curves: Curves) -> Residuals:
         fit[rows] = model.mean(times[rows]) + np.vecdot(functions, means[owner[rows]])
         unseen[rows] = np.einsum("ni,nij,nj->n", functions, covariances[owner[rows]], functions)
     noise = model.noise(times) + curves.columns.get("standard_error", 0.0) ** 2
-    residual = curves.values - fit
-    return Residuals(fit, residual, residual / np.sqrt(np.maximum(noise - unseen, 1e-12 * noise)))
+    residual, variance = curves.values - fit, np.maximum(noise - unseen, 1e-12 * noise)
+    held_out = curves.values - residual * noise / variance
+    return Residuals(fit, residual, residual / np.sqrt(variance), held_out)

@@ -1,4 +1,4 @@
-"""Plots of the subjects: when they were seen, their scores, their curves and their residuals."""
+"""Plots of the subjects: when they were seen, their scores and their curves."""
 
 from __future__ import annotations
 
@@ -14,18 +14,18 @@ from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves, as_curves
 from reml_manifold.errors import InputError, Option
 from reml_manifold.plots import style
-from reml_manifold.plots.components import component_label, drawing_grid
-from reml_manifold.plots.thinning import sample_note, some_curves, some_of
+from reml_manifold.plots.components import component_label, drawing_grid, titled
+from reml_manifold.plots.slips import sift
+from reml_manifold.plots.thinning import MOST_DOTS, sample_note, some_curves, some_of
 from reml_manifold.plots.time_axis import TimeAxis
 
 if TYPE_CHECKING:
     from reml_manifold.estimators.fpca import FunctionalPCA
 
-_MOST_DOTS = 5_000
 _MOST_CELLS = 60
 
 
-def design(curves: Any, ax: Axes | None = None) -> Axes:
+def design(curves: Any, ax: Axes | None = None, *, model: FunctionalPCA | None = None) -> Axes:
     """Draw how many subjects were seen at each pair of times.
 
     In the white cells none were, so the covariance there rests on smoothness alone.
@@ -36,10 +36,12 @@ def design(curves: Any, ax: Axes | None = None) -> Axes:
         The data, of which up to 50,000 subjects are counted.
     ax : matplotlib.axes.Axes, optional
         Where to draw. The default is a new figure.
+    model : FunctionalPCA, optional
+        A fitted model, whose slips are then left out.
     """
-    shown, note = _sample(as_curves(curves), 50_000)
+    shown, note = _sample(as_curves(curves) if model is None else sift(model, curves).kept, 50_000)
     edges, counts = _pair_counts(shown)
-    ax, axis = style.prepare(ax, f"Design{note}"), TimeAxis(shown.axes, shown.domain)
+    ax, axis = style.prepare(ax, f"Design{note}"), TimeAxis(shown.axes, (edges[0], edges[-1]))
     axis.label(ax.xaxis, ax.yaxis)
     x, norm = axis.place(edges), LogNorm(1, max(counts.max(), 2))
     image = ax.pcolormesh(x, x, np.ma.masked_equal(counts, 0), norm=norm, cmap="viridis_r")
@@ -71,7 +73,7 @@ def scores(
     components : sequence of int, optional
         One or two, counting from 1. The default is the first two, or the only one.
     """
-    shown, note = _sample(as_curves(curves, like=model.axes_), _MOST_DOTS)
+    shown, note = _sample(sift(model, curves).kept, MOST_DOTS)
     table = model.transform(shown).to_numpy()
     if components is None:
         components = (1, 2)[: model.n_components_]
@@ -81,7 +83,7 @@ def scores(
         )
     labels = [component_label(model, component) for component in components]
     x, y = table[:, components[0] - 1], table[:, components[-1] - 1]
-    ax = style.prepare(ax, f"Scores{note}", *[*labels, "subjects"][:2])
+    ax = style.prepare(ax, titled("Scores", model) + note, *[*labels, "subjects"][:2])
     ax.locator_params(axis="x", nbins=5)
     if len(components) == 1:
         ax.hist(x, bins="rice", color=style.BLUE, alpha=0.6)
@@ -100,7 +102,7 @@ def subjects(
     ids: Sequence[Any] | None = None,
     level: float = 0.95,
 ) -> Axes:
-    """Draw some subjects' measurements, and their predicted curves with pointwise bands.
+    """Draw some subjects' measurements, and their predicted curves with bands, in the user's units.
 
     Parameters
     ----------
@@ -117,12 +119,12 @@ def subjects(
         The coverage of the bands.
     """
     times, x, axis = drawing_grid(model)
-    curves = as_curves(curves, like=model.axes_)
-    chosen = _typical(model, curves) if ids is None else _named(curves, ids)
+    data = sift(model, curves)
+    chosen = _typical(model, data.kept) if ids is None else _named(data.kept, ids)
     tables = [model.predict(chosen[[n]], times, level) for n in range(len(chosen))]
     ax = style.prepare(ax, f"Subjects, {100 * level:g}% bands", ylabel=model.axes_.value)
     axis.label(ax.xaxis)
-    handles = []
+    entries: list[tuple[Any, str]] = []
     for n, table in enumerate(tables):
         curve, colour = chosen[[n]], style.colour(n)
         rows, marker = some_of(len(curve.values), 500), style.MARKERS[n % len(style.MARKERS)]
@@ -130,35 +132,9 @@ def subjects(
         style.band(ax, x, table, colour)
         (line,) = ax.plot(x, table["fit"], color=colour)
         (points,) = ax.plot(axis.place(curve.times[rows]), curve.values[rows], marker, **look)
-        handles.append((line, points))
-    style.legend(ax, handles, [str(id) for id in chosen.ids], model.axes_.id_title)
-    return ax
-
-
-def residuals(model: FunctionalPCA, curves: Any, ax: Axes | None = None) -> Axes:
-    """Draw each measurement less its subject's fitted curve, against time.
-
-    Parameters
-    ----------
-    model : FunctionalPCA
-        A fitted model.
-    curves : Curves or data frame
-        The data, of which up to 5,000 measurements are drawn.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. The default is a new figure.
-    """
-    curves = as_curves(curves, like=model.axes_)
-    shown = some_curves(curves, _MOST_DOTS)
-    rows = some_of(len(shown.values), _MOST_DOTS)
-    values = model.residuals(shown)["residual"].to_numpy()[rows]
-    title = "Residuals" + sample_note(len(rows), len(curves.values), "values")
-    ax = style.prepare(ax, title, ylabel=f"residual of {model.axes_.value}")
-    axis, limit = TimeAxis(model.axes_, model.domain_), 2 * np.sqrt(model.noise_variance_)
-    axis.label(ax.xaxis)
-    style.zero_line(ax)
-    style.dots(ax, axis.place(shown.times[rows]), values)
-    lines = [ax.axhline(y, color=style.RED, linestyle="--", linewidth=1) for y in (-limit, limit)]
-    style.legend(ax, lines[:1], ["±2 SD of the noise"])
+        entries.append(((line, points), str(curve.ids[0])))
+    own = data.of(chosen)
+    style.key(ax, entries + own.mark(ax, axis.place(own.times), own.values), model.axes_.id_title)
     return ax
 
 

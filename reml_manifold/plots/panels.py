@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.figure import Figure
 
-from reml_manifold.data.curves import as_curves
-from reml_manifold.plots import components, individuals, style
+from reml_manifold.plots import components, diagnostics, individuals, style
+from reml_manifold.plots.slips import sift
 
 if TYPE_CHECKING:
     from reml_manifold.estimators.fpca import FunctionalPCA
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def overview(
     model: FunctionalPCA, curves: Any, figure: Figure | None = None, *, level: float = 0.95
 ) -> Figure:
-    """Draw all nine plots of a fit, and return the figure.
+    """Draw all twelve plots of a fit, and return the figure.
 
     Parameters
     ----------
@@ -29,19 +29,22 @@ def overview(
     level : float
         The coverage of the bands and intervals.
     """
-    curves, figure = as_curves(curves, like=model.axes_), figure or style.new_figure()
-    figure.set_size_inches(13.5, 10.5)
-    # Fixed margins: a layout engine would measure all nine panels twice, and double the time.
+    curves, figure = sift(model, curves), figure or style.new_figure()
+    figure.set_size_inches(13.5, 14)
+    # Fixed margins: a layout engine would measure all the panels twice, and double the time.
     figure.set_layout_engine("none")
-    margins = {"left": 0.065, "right": 0.935, "bottom": 0.06, "top": 0.94}
-    axes = figure.subplots(3, 3, gridspec_kw={**margins, "wspace": 0.27, "hspace": 0.33})
+    margins = {"left": 0.065, "right": 0.935, "bottom": 0.045, "top": 0.95}
+    axes = figure.subplots(4, 3, gridspec_kw={**margins, "wspace": 0.27, "hspace": 0.38})
     components.mean(model, curves, axes[0, 0], level=level)
     individuals.subjects(model, curves, axes[0, 1], level=level)
-    individuals.design(curves, axes[0, 2])
+    individuals.design(curves, axes[0, 2], model=model)
     components.eigenfunctions(model, axes[1, 0], level=level)
     components.modes(model, axes[1, 1])
     components.covariance(model, axes[1, 2])
     components.scree(model, axes[2, 0], level=level)
     individuals.scores(model, curves, axes[2, 1])
-    individuals.residuals(model, curves, axes[2, 2])
+    diagnostics.residuals(model, curves, axes[2, 2])
+    components.centiles(model, curves, axes[3, 0])
+    diagnostics.residuals_against_fitted(model, curves, axes[3, 1])
+    diagnostics.qq(model, curves, axes[3, 2])
     return figure

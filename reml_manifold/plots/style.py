@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 # The palette of Okabe and Ito, less its yellow, which is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BLUE, RED = COLOURS[:2]
+_LONGEST_TITLE = 46
 MARKERS = "os^DvP"
 
 # With these properties, matplotlib shows text such as $x_1$ as it was typed.
@@ -23,14 +24,22 @@ def new_figure() -> Figure:
     return plt.figure(layout="constrained")
 
 
-def prepare(ax: Axes | None, title: str, xlabel: str = "", ylabel: str = "") -> Axes:
+def prepare(ax: Axes | None, heading: str = "", xlabel: str = "", ylabel: str = "") -> Axes:
     """Label the axes, or those of a new figure."""
     ax = ax or new_figure().subplots()
     ax.spines[["top", "right"]].set_visible(False)
-    ax.set_title(title, fontsize="medium", **LITERAL)
+    title(ax, heading)
     ax.set_xlabel(xlabel, **LITERAL)
     ax.set_ylabel(ylabel, **LITERAL)
     return ax
+
+
+def title(ax: Axes, text: str) -> None:
+    """Set the title. A long one breaks before its note in brackets."""
+    head, bracket, note = text.rpartition(" (")
+    if bracket and len(text) > _LONGEST_TITLE:
+        text = f"{head}\n({note}"
+    ax.set_title(text, fontsize="medium", **LITERAL)
 
 
 def colour(number: int) -> str:
@@ -43,9 +52,10 @@ def band(ax: Axes, x: Any, table: Any, color: str) -> None:
     ax.fill_between(x, table["lower"], table["upper"], color=color, alpha=0.2, lw=0, zorder=1.5)
 
 
-def dots(ax: Axes, x: Any, y: Any, color: str = BLUE) -> None:
-    """Scatter points: the more there are, the smaller and fainter."""
+def dots(ax: Axes, x: Any, y: Any, color: str = BLUE, faint: bool = True) -> None:
+    """Scatter points: the more there are, the smaller and fainter. Unless ``faint``, one shows."""
     room = min(1.0, max(0.3, (150 / max(len(y), 1)) ** 0.3))
+    room = room if faint else max(room, 0.7)
     ax.plot(x, y, "o", color=color, ms=4.5 * room, alpha=0.8 * room, mew=0, zorder=1.2)
 
 
@@ -63,7 +73,7 @@ def legend(ax: Axes, handles: list[Any], labels: list[str], title: str | None = 
         ncols=1 + (len(labels) - 1) // 12,
         fontsize="small" if len(labels) <= 8 else "xx-small",
         title_fontsize="small",
-        edgecolor="none",
+        edgecolor="0.85",
         framealpha=0.7,
         labelspacing=0.25,
         handlelength=2.6,
@@ -71,6 +81,18 @@ def legend(ax: Axes, handles: list[Any], labels: list[str], title: str | None = 
     box.get_title().update(LITERAL)
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set(text=label, **LITERAL)
+
+
+def key(ax: Axes, entries: list[tuple[Any, str]], title: str | None = None) -> None:
+    """The same for pairs of a handle and its label, if there are any."""
+    if entries:
+        legend(ax, [handle for handle, _ in entries], [label for _, label in entries], title)
+
+
+def headroom(ax: Axes, n_entries: int) -> None:
+    """Raise the top of the axes, to make room for a legend."""
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high + 0.09 * min(n_entries, 6) * (high - low))
 
 
 def colour_bar(ax: Axes, image: ScalarMappable, label: str) -> Colorbar:

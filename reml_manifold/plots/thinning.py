@@ -6,6 +6,7 @@ from reml_manifold.arrays import Indices
 from reml_manifold.data.curves import Curves
 from reml_manifold.errors import InputError
 
+MOST_DOTS = 5_000
 _MOST_MEASUREMENTS = 500_000
 
 

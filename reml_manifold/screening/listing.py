@@ -9,6 +9,7 @@ from reml_manifold.arrays import Indices
 from reml_manifold.data.axes import Axes
 from reml_manifold.data.columns import show
 from reml_manifold.data.curves import Curves
+from reml_manifold.errors import InputWarning, Option
 
 REASONS = FAR_TIME, IMPOSSIBLE, COPY = "far time", "impossible value", "copied row"
 _NAMED = 3
@@ -44,6 +45,12 @@ def count(rows: pd.DataFrame | None) -> dict[str, int]:
     """The number of rows for each reason."""
     found = {} if rows is None else rows["reason"].value_counts()
     return {reason: int(found.get(reason, 0)) for reason in REASONS}
+
+
+def announcement(rows: pd.DataFrame, axes: Axes) -> InputWarning:
+    """The warning of a fit that set these rows aside."""
+    words = f"Set aside: {describe(count(rows), rows, axes)} "
+    return InputWarning(words, Option("robust", "False"), " keeps every row.")
 
 
 def describe(counts: Mapping[str, int], rows: pd.DataFrame | None, axes: Axes) -> str:

@@ -153,6 +153,78 @@ def test_one_component_with_dates_and_awkward_text(curves):
     assert sum(bar.get_height() for bar in scores.patches) == len(curves)
 
 
+@pytest.fixture(scope="module")
+def skewed(curves):
+    return replace(curves, values=np.exp(curves.values / 2))
+
+
+def crosses(ax):
+    return next(line for line in ax.lines if line.get_marker() == "X").get_xydata()
+
+
+def test_centiles_are_the_models(model, curves, ax):
+    lines = plots.centiles(model, curves, ax, centiles=[5, 50, 95]).lines[-3:]
+    expected = model.centiles(lines[0].get_xdata(), [50, 5, 95])
+    assert_allclose([line.get_ydata() for line in lines], expected.T)
+    assert legend(ax) == ["50", "5 and 95"]
+
+
+def test_the_fitted_axis_holds_predictions_from_the_other_visits(model, curves, ax):
+    x, y = plots.residuals_against_fitted(model, curves, ax).lines[1].get_data()
+    others = model.predict(curves[:1].without(np.array([0])), curves.times[:1])
+    assert x[0] == pytest.approx(others["fit"].item())
+    assert_allclose(y, model.residuals(curves)["standardised"])
+
+
+def test_qq_checks_the_model_that_predicts_unless_told_otherwise(skewed):
+    fit, (left, right) = rm.FunctionalPCA(2, 6).fit(skewed), Figure().subplots(1, 2)
+    own, components = plots.qq(fit, skewed, left), plots.qq(fit, skewed, right, predictive=False)
+    assert own.get_title().endswith(fit.predictive_scale_.describe("value"))
+    assert components.get_title() == "Normal QQ plot of value" != own.get_title()
+    misses = [np.abs(np.diff(ax.lines[0].get_xydata())).mean() for ax in (own, components)]
+    assert misses[0] < 0.08 < misses[1]
+
+
+def test_components_are_on_their_scale_and_subjects_in_the_users_units(skewed):
+    axes = plots.overview(rm.FunctionalPCA(2, 6, scale="log").fit(skewed), skewed, Figure()).axes
+    assert [n for n, ax in enumerate(axes) if "log(value)" not in ax.get_title()] == [1, 2, 9]
+    for ax, values in ((axes[0], np.log(skewed.values)), (axes[9], skewed.values)):
+        assert_allclose(np.concatenate(ax.collections[0].get_segments())[:, 1], values)
+
+
+def test_the_limits_of_residuals_follow_the_noise_and_known_errors(curves):
+    left, right = Figure().subplots(1, 2)
+    errors = 0.05 + curves.times
+    noise = errors * np.random.default_rng(0).standard_normal(len(errors))
+    noisy = replace(curves, values=curves.values + noise)
+    fit = rm.FunctionalPCA(2, 6).fit(noisy)
+    x, y = plots.residuals(fit, noisy, left).lines[-1].get_data()
+    assert_allclose(y, 2 * np.sqrt(fit.noise(x)))
+    assert y[-1] > 2 * y[0]
+    frame = noisy.to_frame().assign(se=errors)
+    fit = rm.FunctionalPCA(2, 6).fit(rm.Curves.from_long(frame, standard_error="se"))
+    expected = fit.residuals(frame)["residual"] / np.sqrt(fit.noise(noisy.times) + errors**2)
+    assert_allclose(plots.residuals(fit, frame, right).lines[1].get_ydata(), expected)
+
+
+def test_slips_are_marked_at_the_edge_and_change_nothing_else(curves):
+    clean = curves.to_frame()
+    slips = pd.DataFrame({"id": [3, 4], "time": [0.5, 99999], "value": [999, 2]})
+    frame = pd.concat([clean, clean, slips])
+    with pytest.warns(UserWarning, match="Set aside"):
+        fit = rm.FunctionalPCA(2, 6).fit(frame)
+    found, expected = (plots.overview(fit, data, Figure()).axes for data in (frame, clean))
+    for ax, other in zip(found, expected, strict=True):
+        assert_allclose(ax.dataLim.x0, other.dataLim.x0)
+        assert np.ptp(ax.get_ylim()) < 1.2 * np.ptp(other.get_ylim())
+    assert_allclose(found[8].lines[1].get_xydata(), expected[8].lines[1].get_xydata())
+    for ax in (found[0], found[9]):
+        assert_allclose(crosses(ax), [[0.5, ax.get_ylim()[1]], [ax.get_xlim()[1], 2]])
+        assert legend(ax)[-2:] == ["2 far rows set aside", f"{len(clean)} copied rows set aside"]
+    assert len(crosses(plots.subjects(fit, frame, Figure().subplots(), ids=[3, 5]))) == 1
+    assert expected[0].get_legend() is None
+
+
 def test_durations_take_a_fitting_unit(curves, ax):
     fit = rm.FunctionalPCA(1, 5).fit(with_kind(curves, "duration"))
     assert plots.mean(fit, ax=ax).get_xlabel() == "time (hours)"
