@@ -155,7 +155,7 @@ _COMMANDS = {
             "file": _FILE | {"metavar": "CURVES"},
             "outcomes": _flag("OUTCOMES", "a file with each subject's id and outcome"),
         },
-        f"{_OF_ANY} --outcome --outcome-sheet --basis --risk --dimension --domain --level",
+        f"{_OF_ANY} --outcome --outcome-sheet --basis --risk --dimension --domain --robust --level",
     ),
     "predict": (
         "apply a saved model to new curves",

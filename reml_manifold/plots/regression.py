@@ -51,7 +51,7 @@ def plot_slope(fit: FunctionalRegression, ax: Axes | None = None, *, derivative:
     times = np.linspace(*fit.domain_, 201 + 8 * fit.dimension_)
     values = fit.model_.slope(times, derivative)
     label = f"derivative {derivative} of the slope" if derivative else "slope"
-    ax = style.prepare(ax, f"Slope on {fit.axes_.value}", ylabel=label)
+    ax = style.prepare(ax, f"Slope on {fit.model_.route.predictor}", ylabel=label)
     axis = TimeAxis(fit.axes_, fit.domain_)
     axis.label(ax.xaxis)
     ax.plot(axis.place(times), values, color=style.BLUE)

@@ -57,6 +57,9 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         The settings of the "fpca" route. A copy is fitted.
     domain : pair of times, optional
         Where the slope is defined. The default is that of ``fpca``, or else of the curves.
+    robust : "auto" or bool
+        Set impossible values and far times aside, with a warning. False keeps every row. "auto"
+        leaves it to the FPCA on that route, and on the grid keeps them only under the paper's rule.
 
     Attributes
     ----------
@@ -91,6 +94,7 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         route: str = "auto",
         fpca: FunctionalPCA | None = None,
         domain: Any = None,
+        robust: str | bool = "auto",
     ) -> None:
         self.basis = basis
         self.risk = risk
@@ -100,6 +104,7 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         self.route = route
         self.fpca = fpca
         self.domain = domain
+        self.robust = robust
 
     def fit(self, curves: Any, y: Any) -> "FunctionalRegression":
         """Estimate the slope and choose its dimension.
@@ -119,7 +124,7 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         """The expected outcome of each curve, in the order of ``curves.ids``.
 
         The curves need not share the design of those fitted: they may have other times, gaps, or
-        no measurement at all.
+        no measurement at all. A visit may lie up to a twentieth of the domain past its ends.
         """
         curves = self._new_curves(curves)
         return self.model_.predict(curves, np.arange(len(curves)))[0]
@@ -155,7 +160,7 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         It is weighted by ``sample_weight``, in the order of ``curves.ids``, or else by the curves'
         survey weights.
         """
-        curves = self._new_curves(curves)
+        curves = self._new_curves(curves, weighted=sample_weight is None)
         outcomes = match_outcomes(y, curves.ids)
         given = curves.weights if sample_weight is None else sample_weight
         weights = np.ones(len(curves)) if given is None else np.asarray(given, float)
@@ -196,6 +201,8 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
             "Noise SD": f"{np.sqrt(self.noise_variance_):.4g}",
             "Training R^2": f"{self.r_squared_:.4f}",
         }
+        if (predictor := self.model_.route.predictor) != self.axes_.value:
+            facts["Slope on"] = predictor
         if weight:
             facts["Weighted by"] = weight
         return lay_out("Functional linear regression", facts)
@@ -219,6 +226,10 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         self.n_curves_, self.n_left_out_, self.n_missing_, self.r_squared_ = trained.report
         return self
 
-    def _new_curves(self, curves: Any) -> Curves:
+    def _new_curves(self, curves: Any, weighted: bool = False) -> Curves:
+        """The curves without their slips. A visit well past the domain is refused."""
         check_is_fitted(self)
-        return as_curves(curves, like=self.axes_)
+        route = self.model_.route
+        new = route.limits.admit(as_curves(curves, self.axes_, weighted=weighted))
+        route.scaling.a_little_wider().times(new.stored_times, new.id_at, can_forecast=False)
+        return new

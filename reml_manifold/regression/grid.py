@@ -15,6 +15,7 @@ from reml_manifold.losses.conditional import condition
 from reml_manifold.regression.batches import split
 from reml_manifold.regression.factors import Covariance, Factors, summarise
 from reml_manifold.regression.risks import Functions
+from reml_manifold.screening.limits import Limits
 
 _FILL_ROUNDS = 8
 # Times this close, as a share of the domain, are one time.
@@ -53,9 +54,10 @@ class GridRoute:
     grid: Array
     mean: Array
     variation: Factors | Covariance
+    limits: Limits
 
     @classmethod
-    def fit(cls, sample: Curves, scaling: Scaling, grid: Array) -> "GridRoute":
+    def fit(cls, sample: Curves, scaling: Scaling, grid: Array, limits: Limits) -> "GridRoute":
         """Learn the model, alternating with filling in the gaps of ``sample`` if it has any."""
         matrix = _cells(sample, scaling, grid)
         gaps = np.isnan(matrix)
@@ -68,7 +70,7 @@ class GridRoute:
             mean = matrix[0] + (matrix - matrix[0]).mean(0)
             if np.all(matrix == mean):
                 raise InputError(f"all {len(matrix)} curves are the same; give curves that differ")
-            route = cls(scaling, grid, mean, summarise(matrix - mean, 1 - gaps.mean()))
+            route = cls(scaling, grid, mean, summarise(matrix - mean, 1 - gaps.mean()), limits)
             if remaining:
                 matrix = mean + route.features(sample)[0]
         return route
@@ -88,6 +90,16 @@ class GridRoute:
         """How many basis functions the curves can tell apart."""
         return len(self.grid)
 
+    @property
+    def breaks(self) -> Array:
+        """The ends of [0, 1], since this route brings no splines."""
+        return np.array([0.0, 1.0])
+
+    @property
+    def predictor(self) -> str:
+        """What the slope multiplies."""
+        return self.scaling.axes.value
+
     def integrals(self, functions: Functions) -> tuple[Array, Array]:
         """The matrix from features to coefficients, and the coefficients of the mean curve."""
         edges = np.concatenate([[0], (self.grid[1:] + self.grid[:-1]) / 2, [1]])
@@ -102,7 +114,7 @@ class GridRoute:
                 "errors; leave them out, or fit with ",
                 Option("route", "'fpca'"),
             )
-        features = _cells(curves, self.scaling, self.grid) - self.mean
+        features = _cells(curves, self.scaling.a_little_wider(), self.grid) - self.mean
         gaps, variance = np.isnan(features), np.zeros(len(curves))
         n_gaps = np.count_nonzero(gaps, axis=1)
         if not n_gaps.any():
@@ -138,7 +150,7 @@ class GridRoute:
         """LᵀL and Lᵀ(x − mean) for curves of ``count`` points, with L the loadings there."""
         points = curves.offsets[rows, None] + np.arange(count)
         stored = points if curves.grid is None else points % count
-        times = self.scaling.times(curves.stored_times[stored])
+        times = self.scaling.a_little_wider().times(curves.stored_times[stored])
         distinct, index = np.unique(times, return_inverse=True)
         # The model says nothing of times beyond the ends of the grid, so they carry no weight.
         inside = (distinct > self.grid[0] - _SAME_TIME) & (distinct < self.grid[-1] + _SAME_TIME)

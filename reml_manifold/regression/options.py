@@ -30,6 +30,7 @@ class Settings:
     route: str
     fpca: FunctionalPCA | None
     domain: Any
+    robust: str | bool
 
     def __post_init__(self) -> None:
         choices = _CHOICES | ({"risk": RISKS} if isinstance(self.risk, str) else {})
@@ -40,6 +41,8 @@ class Settings:
         self._require("shrinkage", is_share or shrinkage == "auto", "'auto' or a number from 0 up")
         is_count = isinstance(dimension, Integral) and dimension >= 1
         self._require("dimension", is_count or dimension is None, "a whole number from 1")
+        is_flag = isinstance(self.robust, bool | np.bool_)
+        self._require("robust", is_flag or str(self.robust) == "auto", "'auto', True or False")
         self._require("fpca", isinstance(self.fpca, FunctionalPCA | None), "a FunctionalPCA")
         if self.route == "grid" and self.needs_fpca:
             cause = Option("basis", "'eigen'") if self.fpca is None else Option("fpca", "")
@@ -55,6 +58,11 @@ class Settings:
     def needs_fpca(self) -> bool:
         """Whether the options ask for a REML fit, whatever the design."""
         return self.route == "fpca" or self.basis == "eigen" or self.fpca is not None
+
+    @property
+    def screens_grid(self) -> bool:
+        """Whether the grid route sets slips aside. The paper's rule takes the data as they are."""
+        return self.rule != "paper" if self.robust == "auto" else bool(self.robust)
 
     def _require(self, name: str, is_valid: bool, wanted: str) -> None:
         if not is_valid:

@@ -18,12 +18,12 @@ _DERIVATIVES = {"slope": 0, "derivative": 1, "curvature": 2}
 RISKS = ("prediction", *_DERIVATIVES)
 
 
-def fine_rule(size: int) -> tuple[Array, Array]:
-    """Nodes and weights on [0, 1] for products of ``size`` waves, or of splines."""
-    return gauss_rule(np.linspace(0, 1, max(size, 120) + 1), 8)
+def fine_rule(size: int, breaks: Array) -> tuple[Array, Array]:
+    """A rule on [0, 1] for products of ``size`` waves, or splines with those breaks."""
+    return gauss_rule(np.union1d(np.linspace(0, 1, max(size, 120) + 1), breaks), 8)
 
 
-def risk_metric(risk: Risk, functions: Functions, size: int) -> Array | None:
+def risk_metric(risk: Risk, functions: Functions, size: int, breaks: Array) -> Array | None:
     """Ω, where bᵀΩb is the risk of an error b in the coefficients; None for prediction.
 
     The risk of the s-th derivative is ‖β‖² + ‖β⁽ˢ⁾‖² / π²ˢ on [0, 1]. For the cosines its weights
@@ -35,7 +35,7 @@ def risk_metric(risk: Risk, functions: Functions, size: int) -> Array | None:
         return None
     if not (order := _DERIVATIVES[risk]):
         return np.eye(size)
-    nodes, weights = fine_rule(size)
+    nodes, weights = fine_rule(size, breaks)
     slopes = functions(nodes, order) / np.pi**order
     return np.eye(size) + (slopes.T * weights) @ slopes
 

@@ -5,7 +5,14 @@ from sklearn.base import clone
 
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.estimators.fpca import FunctionalPCA
-from reml_manifold.estimators.saving import axes_document, fpca_document, read_axes, read_fpca
+from reml_manifold.estimators.saving import (
+    axes_document,
+    fpca_document,
+    limits_document,
+    read_axes,
+    read_fpca,
+    read_limits,
+)
 from reml_manifold.regression.dimension import Selection
 from reml_manifold.regression.factors import Factors
 from reml_manifold.regression.grid import GridRoute
@@ -29,6 +36,7 @@ def regression_document(trained: Trained) -> Document:
             "shrinkage": settings.shrinkage,
             "dimension": settings.dimension,
             "route": settings.route,
+            "robust": "auto" if settings.robust == "auto" else bool(settings.robust),
             # These two are rebuilt from the fit: only whether they were given is kept.
             "fpca": settings.fpca is not None,
             "domain": settings.domain is not None,
@@ -72,6 +80,7 @@ def read_regression(document: Document) -> Trained:
             shrinkage=options["shrinkage"],
             dimension=options["dimension"],
             route=options["route"],
+            robust=options["robust"],
             fpca=clone(route.fpca) if options["fpca"] and isinstance(route, ScoreRoute) else None,
             domain=ends if options["domain"] else None,
         ),
@@ -101,6 +110,7 @@ def _route_document(route: Route) -> Document:
         "mean": route.mean,
         "factor": route.factors.loadings,
         "noise_variance": route.factors.noise_variance,
+        "limits": limits_document(route.limits),
     }
 
 
@@ -108,4 +118,5 @@ def _read_route(document: Document, scaling: Scaling) -> Route:
     if "times" not in document:
         return ScoreRoute(scaling, read_fpca(FunctionalPCA, document))
     times, mean, factor = (np.array(document[name], float) for name in ("times", "mean", "factor"))
-    return GridRoute(scaling, times, mean, Factors(factor, document["noise_variance"]))
+    factors, limits = Factors(factor, document["noise_variance"]), read_limits(document["limits"])
+    return GridRoute(scaling, times, mean, factors, limits)

@@ -10,6 +10,7 @@ from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.estimators.fpca import FunctionalPCA
 from reml_manifold.regression.risks import Functions, fine_rule
+from reml_manifold.screening.limits import Limits
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,22 @@ class ScoreRoute:
         """How many fixed basis functions it takes to follow the eigenfunctions."""
         return 2 * self.fpca.n_basis_
 
+    @property
+    def breaks(self) -> Array:
+        """The times in [0, 1] between which the mean and the eigenfunctions are smooth."""
+        bases = [self.fpca.basis_, *(term.basis for term in self.fpca.model_.structure.mean)]
+        return np.unique(np.concatenate([basis.breaks for basis in bases]))
+
+    @property
+    def limits(self) -> Limits:
+        """Past these, a row is a slip."""
+        return self.fpca.limits_
+
+    @property
+    def predictor(self) -> str:
+        """What the slope multiplies: the curve on the components' scale."""
+        return self.fpca.scale_.describe(self.scaling.axes.value)
+
     def eigenfunctions(self, times: Array, derivative: int = 0) -> Array:
         """The eigenfunctions carried over to [0, 1], where they are orthonormal again."""
         start, length = self.scaling.domain[0], self.scaling.length
@@ -39,7 +56,7 @@ class ScoreRoute:
 
     def integrals(self, functions: Functions) -> tuple[Array, Array]:
         """The matrix from features to coefficients, and the coefficients of the mean curve."""
-        nodes, weights = fine_rule(self.resolution)
+        nodes, weights = fine_rule(self.resolution, self.breaks)
         times = self.scaling.domain[0] + self.scaling.length * nodes
         weighted = weights[:, None] * functions(nodes, 0)
         model = self.fpca.model_

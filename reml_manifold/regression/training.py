@@ -1,5 +1,6 @@
 """From curves and outcomes to a model: the route, the candidates, and the chosen projection."""
 
+import warnings
 from math import isqrt
 from typing import NamedTuple
 
@@ -7,17 +8,22 @@ import numpy as np
 from sklearn.base import clone
 
 from reml_manifold.arrays import Array, Indices
+from reml_manifold.data.collection import InMemory
 from reml_manifold.data.curves import Curves
+from reml_manifold.data.extent import Extent
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.errors import InputError, Option
 from reml_manifold.estimators.fpca import FunctionalPCA
 from reml_manifold.regression import dimension, risks
-from reml_manifold.regression.batches import blocks, representatives
+from reml_manifold.regression.batches import blocks, representatives, subset
 from reml_manifold.regression.grid import GridRoute, shared_grid
 from reml_manifold.regression.model import RegressionModel, Route, basis_functions
 from reml_manifold.regression.options import Settings
 from reml_manifold.regression.projection import Moments, Projections, effective_size
 from reml_manifold.regression.scores import ScoreRoute
+from reml_manifold.screening import listing
+from reml_manifold.screening.clashes import find_clash
+from reml_manifold.screening.screen import Screened, screen
 
 MIN_CURVES = 5
 MAX_DIMENSION = 200
@@ -56,6 +62,7 @@ def train(settings: Settings, curves: Curves, outcomes: Array) -> Trained:
         )
     outcomes, weights = outcomes[rows], _relative_weights(curves, rows)
     route = fit_route(settings, curves, rows)
+    curves = _without_slips(route, curves)
     model, table = fit_slope(settings, route, curves, rows, outcomes, weights)
     fit, unseen, _ = model.predict(curves, rows)
     residuals = outcomes - fit
@@ -63,6 +70,16 @@ def train(settings: Settings, curves: Curves, outcomes: Array) -> Trained:
     r_squared = float(1 - left / spread) if spread else 0.0
     report = Report(len(rows), len(curves) - len(rows), int(curves.n_missing), r_squared)
     return Trained(settings, model.with_variances(residuals, unseen, weights), table, report)
+
+
+def _without_slips(route: Route, curves: Curves) -> Curves:
+    """The curves as the route will take them. An FPCA has named the slips in those it saw."""
+    found = route.limits.slips(curves)
+    rows = np.union1d(*found.values())
+    if len(rows) > (len(route.fpca.set_aside_) if isinstance(route, ScoreRoute) else 0):
+        table = listing.table(curves, found)
+        warnings.warn(listing.announcement(table, curves.axes), stacklevel=4)
+    return curves.without(rows)
 
 
 def _relative_weights(curves: Curves, rows: Indices) -> Array | None:
@@ -85,12 +102,8 @@ def fit_route(settings: Settings, curves: Curves, rows: Indices) -> Route:
     domain = settings.domain
     has_errors = "standard_error" in curves.columns
     if settings.route == "grid" or not (settings.needs_fpca or has_errors):
-        ends = curves.domain if domain is None else curves.axes.to_domain(domain)
-        scaling = Scaling(ends, axes=curves.axes)
-        sample = representatives(curves, rows, *_GRID_SAMPLE)
-        grid = shared_grid(sample, scaling, insist=settings.route == "grid")
-        if grid is not None:
-            return GridRoute.fit(sample, scaling, grid)
+        if route := _fit_grid(settings, subset(curves, rows)):
+            return route
         if settings.route == "grid":
             raise InputError(
                 Option("route", "'grid'"),
@@ -100,8 +113,27 @@ def fit_route(settings: Settings, curves: Curves, rows: Indices) -> Route:
     fpca = FunctionalPCA(predictive="same") if settings.fpca is None else clone(settings.fpca)
     if domain is not None:
         fpca.set_params(domain=domain)
+    if settings.robust != "auto":
+        fpca.set_params(robust=settings.robust)
     fpca.fit(representatives(curves, rows, *_FPCA_SAMPLE))
     return ScoreRoute(Scaling(fpca.domain_, axes=curves.axes), fpca)
+
+
+def _fit_grid(settings: Settings, curves: Curves) -> GridRoute | None:
+    """The grid route, if the curves share a grid once their slips are set aside."""
+    data, domain = InMemory(curves), settings.domain
+    kept, limits, _ = screen(data, domain) if settings.screens_grid else Screened(data)
+    extent = kept.total(Extent.of)
+    scaling = Scaling(extent.choose_domain(domain), axes=curves.axes)
+    limits = limits.blurred(extent.spread(centred=True))
+    curves = curves.without(np.union1d(*limits.slips(curves).values()))
+    sample = representatives(curves, np.flatnonzero(curves.counts), *_GRID_SAMPLE)
+    grid = shared_grid(sample, scaling, insist=settings.route == "grid")
+    if grid is None:
+        return None
+    for caution in find_clash(kept, curves.axes):
+        warnings.warn(caution, stacklevel=5)
+    return GridRoute.fit(sample, scaling, grid, limits)
 
 
 def fit_slope(
@@ -128,7 +160,7 @@ def fit_slope(
         raise InputError(f"the curves do not differ in the first {size} functions of the basis")
 
     paper = settings.rule == "paper"
-    metric = risks.risk_metric(settings.risk, functions, size)
+    metric = risks.risk_metric(settings.risk, functions, size, route.breaks)
     tuned = settings.shrinkage == "auto" and not paper
     shrinkage = 0.0 if settings.shrinkage == "auto" else float(settings.shrinkage)
     projections = Projections.solve(moments, None if tuned else shrinkage)

@@ -32,6 +32,9 @@ def migrate(kind: str, document: Any, version: int) -> Any:
     return document
 
 
+_NO_LIMITS = {"values": [None, None], "times": [None, None], "centre": 0.0}
+
+
 def _moved(*names: str) -> dict[str, Scalar]:
     return dict.fromkeys(names, _ANY)
 
@@ -93,7 +96,7 @@ def _fpca_1_to_2(old: Document) -> Document:
             for row in old["selection"]
         ],
         "predictive": None,
-        "limits": {"values": [None, None], "times": [None, None], "centre": 0.0},
+        "limits": _NO_LIMITS,
         "model": {
             "scale": {"power": 1, "origin": 0, "low": 1, "high": None},
             "is_nonnegative": False,
@@ -148,14 +151,15 @@ _REGRESSION_1 = {
         "curves": (_moved("grid", "mean", "factors", "noise_variance"), _FPCA_1),
         **_moved("route", "domain", "loadings", "root", *_SAME_IN_SLOPE),
     },
-    **_moved("options", "selection", "training"),
+    "options": _RECORD,
+    **_moved("selection", "training"),
 }
 
 
 def _regression_1_to_2(old: Document) -> Document:
     model, curves = old["model"], old["model"]["curves"]
     return {
-        "options": old["options"],
+        "options": old["options"] | {"robust": False},
         "axes": _axes_1_to_2(model["axes"]),
         "domain": model["domain"],
         "report": old["training"],
@@ -172,6 +176,7 @@ def _grid_1_to_2(old: Document) -> Document:
         "mean": old["mean"],
         "factor": old["factors"],
         "noise_variance": old["noise_variance"],
+        "limits": _NO_LIMITS,
     }
 
 

@@ -98,6 +98,7 @@ MODEL = Part(
 _CELL = (NUMBER, "inf", None)
 _WINDOW = ListOf((NUMBER, None), 2)
 
+_LIMITS = {"values": _WINDOW, "times": _WINDOW, "centre": NUMBER}
 FUNCTIONAL_PCA = Part(
     "FunctionalPCA",
     {
@@ -150,7 +151,7 @@ FUNCTIONAL_PCA = Part(
                 "chosen": FLAG,
             }
         ),
-        "limits": {"values": _WINDOW, "times": _WINDOW, "centre": NUMBER},
+        "limits": _LIMITS,
         "model": MODEL,
         "predictive": (MODEL, None),
     },
@@ -162,7 +163,13 @@ FUNCTIONAL_PCA = Part(
 
 GRID = Part(
     "Grid",
-    {"times": array("G"), "mean": array("G"), "factor": array("G", "k"), "noise_variance": NUMBER},
+    {
+        "times": array("G"),
+        "mean": array("G"),
+        "factor": array("G", "k"),
+        "noise_variance": NUMBER,
+        "limits": _LIMITS,
+    },
 )
 
 
@@ -187,6 +194,7 @@ FUNCTIONAL_REGRESSION = Part(
             "shrinkage": ("auto", NUMBER),
             "dimension": (COUNT, None),
             "route": TEXT,
+            "robust": ("auto", FLAG),
             "fpca": FLAG,
             "domain": FLAG,
         },
