@@ -20,8 +20,8 @@ SCALE_GAIN = 0.02
 
 MOST_LEVERAGE = 0.7
 """One Newton step cannot tell what happens as a curve's leverage nears one."""
-ODD_SHARE = 0.01
-"""This share of the subjects on each side, and at least one, may be odd."""
+CURVES_PER_ODD, MOST_ODD = 100, 3
+"""One subject in so many, on each side, may be odd. More than a few are the population's tail."""
 LEAST_TO_TRIM = 5
 """With fewer subjects than this, none can be called the odd one out."""
 
@@ -38,6 +38,9 @@ help."""
 WORTH_A_PASS, CERTAIN = 5.0, 10.0
 """A direction without signal promises about one nat for each basis function. Promises this many
 times larger justify a pass over many curves, and adding several components at once."""
+MOST_OPTIMISM = 2.0
+"""Where cross-validation charges this many times what Akaike's criterion does, the curves are far from
+Gaussian. That criterion would go on adding components for their tails, so larger samples keep the model."""
 NEGLIGIBLE = 0.01
 """A component is dropped if the measurements take less than this share off its scores' variance."""
 CLEAR_SIGNAL = 1.5
@@ -62,6 +65,9 @@ MOST_COMPONENTS = 24
 FIRST_SIZE, FIRST_SIZE_IF_FEW, MOST_FIRST_SIZE, FEW_CURVES = 10, 6, 32, 60
 """Where the walk starts. With few curves the scores are noisy, so a larger model must beat a small
 one."""
+MANY_CURVES, LEAST_FOR_MEAN = 1000, 4
+"""Past so many curves, spare functions do the components no harm, and one basis is quicker than two.
+The mean then shares theirs, down to a cubic."""
 POINTS_PER_FUNCTION, OBSERVATIONS_PER_FUNCTION = 3, 6
 """Long curves start with more functions, and tiny samples with fewer."""
 NOISE_PIECES, TIMES_PER_NOISE_PIECE = 4, 3

@@ -42,8 +42,8 @@ def excess(losses: Array, rival: Array) -> float:
 
     The few subjects most for it, and most against it, each count only as much as the next.
     """
-    differences = np.sort(losses - rival)
-    odd = int(np.ceil(c.ODD_SHARE * len(differences))) * (len(differences) >= c.LEAST_TO_TRIM)
+    differences, count = np.sort(losses - rival), len(losses)
+    odd = min(-(-count // c.CURVES_PER_ODD), c.MOST_ODD) * (count >= c.LEAST_TO_TRIM)
     return float(differences.clip(differences[odd], differences[-1 - odd]).sum())
 
 

@@ -31,8 +31,8 @@ from reml_manifold.selection.neighbours import (
 class Search:
     """The walk on one stage's curves. ``rows`` gains a record of each candidate.
 
-    The mean has a basis of its own unless the user fixed the size or the smoothing. It never gets
-    smaller, so no trend is dropped: the mean's penalty decides how much of it is used.
+    Unless the user fixed the size or the smoothing, the mean's basis does not shrink with that of
+    the components. So no trend is dropped: the mean's penalty decides how much of it is used.
     """
 
     def __init__(
@@ -43,6 +43,7 @@ class Search:
         self._tried: set[tuple[Structure, int]] = set()
         self._best: Candidate | None = None
         self._weights: Smoothing = {}
+        self._may_grow = True
         self.chosen_row: dict[str, Any] = {}
 
     @property
@@ -81,7 +82,12 @@ class Search:
         """Carry a smaller sample's choice to these curves, which may support a larger model."""
         fit = previous.fit
         self._attempt(previous.best.structure, fit.optimum.parameters, fit.objective.smoothing)
-        self._walk(self._raise_basis, self._raise_mean, self._raise_rank)
+        charge = previous.best.criterion - fit.optimum.loss
+        is_cross_validated = previous.best.left_out is not None
+        is_tame = not is_cross_validated or charge < c.MOST_OPTIMISM * fit.degrees_of_freedom
+        self._may_grow = previous._may_grow and is_tame
+        if self._may_grow:
+            self._walk(self._raise_basis, self._raise_rank)
 
     def refit(self, rank: int) -> None:
         """Replace the best model by the same at a lower rank."""
@@ -137,7 +143,8 @@ class Search:
 
     def _raise_basis(self) -> None:
         """Go up until two in a row fail. Fewer do where the data are many or the basis is ample."""
-        parts = [COVARIANCE] if self._mean_is_free else [COVARIANCE, MEAN]
+        is_alone = self._mean_is_free or not self.settings.fit_mean
+        parts = [COVARIANCE] if is_alone else [COVARIANCE, MEAN]
         larger = [size for size in self.sizes if size > self.best.structure.basis.size]
         self._climb(larger, self._resized, 1 + self.stage.is_first, parts)
 
@@ -186,13 +193,15 @@ class Search:
 
     @property
     def _mean_is_free(self) -> bool:
-        return self.settings.fit_mean and self.settings.smoothing is None
+        is_few = self.stage.extent.n_curves <= c.MANY_CURVES and self.stage.is_first
+        return self.settings.fit_mean and self.settings.smoothing is None and is_few
 
     def _resized(self, size: int) -> Structure:
+        """The best model with ``size`` functions for its components, and enough for its mean."""
         structure = self.best.structure
-        if self._mean_is_free and size < structure.layout.n_mean:
-            return replace(structure, basis=structure.basis.resized(size))
-        return structure.resized(size).with_mean_size(size)
+        kept = structure.layout.n_mean * (self.settings.smoothing is None)
+        kept = kept if self._mean_is_free else min(kept, c.LEAST_FOR_MEAN)
+        return structure.resized(size).with_mean_size(max(size, kept))
 
     def _is_new(self, structure: Structure | None = None, rank: int = 0) -> bool:
         return (structure or self.best.structure, self.best.rank + rank) not in self._tried
