@@ -120,8 +120,6 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         Summed over curves, with the 2π constant, without the penalty. Weights average one in it.
     converged_ : bool
         Whether the solver met its tolerance. If not, ``fit`` warns.
-    selection_ : pandas.DataFrame
-        A row for each model that was tried.
     limits_ : Limits
         The values and times past which a new row is a slip.
     domain_ : tuple of float
@@ -374,6 +372,11 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         return intervals.component_names(self._model.parameters.rank).to_numpy(object)
 
     @property
+    def selection_(self) -> pd.DataFrame:
+        """A row for each model that was tried for the components."""
+        return pd.DataFrame(self._fitted.candidates)
+
+    @property
     def set_aside_(self) -> pd.DataFrame:
         """The ``id``, ``time``, ``value`` and ``reason`` of each row set aside. It is not saved."""
         rows = self._fitted.rows_aside
@@ -409,7 +412,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         self.domain_, self.axes_ = model.domain, model.scaling.axes
         self.smoothing_ = report.smoothing[COVARIANCE], report.smoothing[MEAN]
         self.log_likelihood_ = report.log_likelihood
-        self.converged_, self.selection_ = report.converged, pd.DataFrame(fitted.candidates)
+        self.converged_ = report.converged
 
 
 _OPTIONS = tuple(inspect.signature(FunctionalPCA).parameters)

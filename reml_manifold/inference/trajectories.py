@@ -58,14 +58,14 @@ def trajectories(
     for cells, design, (z, V, F, a) in batches(
         model, curves, targets, partial(combined, model.design)
     ):
-        loadings = design[..., model.structure.layout.factor_columns] @ model.parameters.factor.T
-        spread = loadings @ V
-        fit[cells] = z @ loadings.T if owners is None else np.vecdot(loadings, z[:, None])
-        unseen[cells] = np.einsum("...tr,...tr->...t", spread, loadings)
+        design = design.mT  # Times go last, since they are the longest axis.
+        loadings = model.parameters.factor @ design[..., model.structure.layout.factor_columns, :]
+        spread = V @ loadings
+        fit[cells], unseen[cells] = _rows_sum(z[:, :, None], loadings), _rows_sum(spread, loadings)
         if not plug_in:
             # Once for the error itself, and once as the plug-in variance is biased low by about
             # as much (Prasad and Rao's correction).
-            variance[cells] = 2 * _estimation_variance(model, design - loadings @ F, spread, z, a)
+            variance[cells] = 2 * _estimation_variance(model, design, loadings, spread, z, F, a)
     variance += unseen
     variance *= model.scaling.spread**2
     unseen *= model.scaling.spread**2
@@ -75,23 +75,34 @@ def trajectories(
     return Trajectories(fit, unseen, variance)
 
 
-def _estimation_variance(model: Model, unseen: Array, spread: Array, z: Array, a: Array) -> Array:
+def _estimation_variance(
+    model: Model, design: Array, loadings: Array, spread: Array, z: Array, F: Array, a: Array
+) -> Array:
     """The delta method, with the mean and each component taken as uncorrelated.
 
     A change d in column k of W moves the prediction by zₖ ψᵀd + (φᵀWV)ₖ aᵀd, and one in β by
     ψᵀd. Here ψ = φ − FWᵀφ is the part of the design that the subject's own scores do not absorb.
+    The squares are multiplied out, so that no array holds ψ for every subject and time.
     """
-    layout, covariances = model.structure.layout, model.uncertainty.factor
-    own, mean = layout.factor_columns, layout.mean_columns
-    a = a[:, own]
-    moved = (a @ covariances).swapaxes(0, 1)
-    direct = np.zeros((len(z), layout.n_columns, layout.n_columns))
-    direct[:, own, own] = np.tensordot(z**2, covariances, 1)
-    direct[:, mean, mean] += model.uncertainty.mean
-    both = unseen @ direct
-    both[..., own] += 2 * (spread * z[:, None]) @ moved
-    through_scores = np.square(spread) @ (moved @ a[:, :, None])
-    return np.einsum("ntm,ntm->nt", both, unseen) + through_scores[:, :, 0]
+    layout, factor, mean = model.structure.layout, model.uncertainty.factor, model.uncertainty.mean
+    own, mean_columns = layout.factor_columns, layout.mean_columns
+    phi, x, a = design[..., own, :], design[..., mean_columns, :], a[:, own]
+    each = np.stack([_rows_sum(covariance @ phi, phi) for covariance in factor], axis=-2)
+    direct = _rows_sum(z[:, :, None] ** 2, each) + _rows_sum(mean @ x, x)
+    absorbed = np.zeros(F.shape)
+    absorbed[..., own] = F[..., own] @ np.tensordot(z**2, factor, 1)
+    absorbed[..., mean_columns] += F[..., mean_columns] @ mean
+    direct += _rows_sum(absorbed @ F.mT @ loadings - 2 * absorbed @ design, loadings)
+    moved = (a @ factor).swapaxes(0, 1)
+    crossed = 2 * z[:, :, None] * moved
+    through_scores = crossed @ phi - crossed @ F[..., own].mT @ loadings
+    through_scores += (moved @ a[:, :, None]) * spread
+    return direct + _rows_sum(through_scores, spread)
+
+
+def _rows_sum(left: Array, right: Array) -> Array:
+    """Multiply entry by entry, and sum over the last axis but one."""
+    return np.einsum("...kt,...kt->...t", left, right)
 
 
 Batch = tuple[Indices, Array, list[Array]]

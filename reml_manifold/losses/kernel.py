@@ -152,10 +152,13 @@ class BlockLikelihood(Conditional):
     @cached_property
     def noise_information(self) -> Array:
         """The Fisher information of τ: ½ tr CₖSCₗS."""
-        noise, weight, couplings = self.noise, self.block.weight, self._couplings
-        own = _weighted_pairs(noise.slopes, noise.slopes, (2 * self.freedom - 1) * weight)
-        coupled = [[np.einsum("ijn,jin->n", A, B) @ weight for A in couplings] for B in couplings]
-        return (own + np.reshape(coupled, own.shape) + np.sum(weight * noise.n_unstored)) / 2
+        slopes, weight, V = self.noise.slopes, self.block.weight, self.V
+        if self.noise.is_common:
+            traces = self.block.n_points - len(V) + np.einsum("ijn,ijn->n", V, V)
+            return np.full((len(slopes), len(slopes)), weight @ traces / 2)
+        own = _weighted_pairs(slopes, slopes, (2 * self.freedom - 1) * weight)
+        coupled = np.einsum("kijn,ljin->kl", self._couplings * weight, self._couplings)
+        return (own + coupled) / 2
 
     def curve_losses(self) -> Array:
         """Each curve's own loss, times its weight. The block must not be pooled."""
@@ -183,7 +186,7 @@ class BlockLikelihood(Conditional):
         after = Conditional(levels[:r] * root, residuals * root, outside, self.variance)
         logs = np.log(ratio)
         volume = after.volume(block.n_points) + noise.log_scale
-        volume += logs.sum(axis=0) + noise.n_unstored * logs[0]
+        volume += block.n_points * logs[0] if noise.is_common else logs.sum(axis=0)
         return (after.distance() + self._curve_weights.ravel() * volume).ravel() / 2
 
     @property
@@ -217,29 +220,39 @@ class BlockLikelihood(Conditional):
     @cached_property
     def _noise_rows(self) -> Array:
         """The Hessian's rows for τ, from dJ = −SCJ and dα = −SCα."""
-        noise, J, U, weight = self.noise, self.J, self.U, self.block.weight
-        if not len(noise.slopes):
+        noise, J, U, n_noise = self.noise, self.J, self.U, self.layout.n_noise
+        if not n_noise:
             return np.zeros((0, len(self.parameters.flat)))
-        misfit = self.freedom * weight - self.squares.sum(axis=0)
-        own = _weighted_pairs(noise.slopes, noise.design, misfit / 2) - self.noise_information
-        own += (np.sum(weight * noise.n_unstored) + self._outside.sum()) / 2
-        result = []
-        for slope, coupling, entries in zip(noise.slopes, self._couplings, own, strict=True):
+        if noise.is_common:
+            own = np.subtract(*self.noise_balance())[None] / 2 + self._outside.sum()
+        else:
+            misfit = self.freedom * self.block.weight - self.squares.sum(axis=0)
+            own = _weighted_pairs(noise.slopes, noise.design, misfit / 2)
+        result, own = np.empty((n_noise, len(self.parameters.flat))), own - self.noise_information
+        for k, slope in enumerate(noise.slopes):
             pushed = slope * self.alpha
             absorbed = product(J, transpose(pushed))
             d_alpha = product(transpose(absorbed), U) - pushed
-            rows = self._rows(product(coupling, J) - slope * J, d_alpha, -self.variance * absorbed)
+            dJ = (
+                -product(self.V, J)
+                if noise.is_common
+                else product(self._couplings[k], J) - slope * J
+            )
             bend = (noise.slopes * (self.alpha * d_alpha).sum(axis=0)).sum(axis=(1, 2))
-            result.append(self.layout.from_rows(rows, entries - self.variance * bend))
-        return np.array(result)
+            rows = self._rows(dJ, d_alpha, -self.variance * absorbed)
+            result[k] = self.layout.from_rows(rows, own[k] - self.variance * bend)
+        return result
 
     @cached_property
     def _balance_by_curve(self) -> tuple[Array, Array]:
         slopes = self.noise.slopes
         if not len(slopes):
             return np.zeros((0, len(self.block.weight))), np.zeros((0, *self._outside.shape))
-        expected = np.einsum("qmn,mn->qn", slopes, self.freedom) + self.noise.n_unstored
-        return expected, np.einsum("qmn,pmn->qpn", slopes, self.squares) + self._outside
+        if self.noise.is_common:  # The slopes are one, so tr S = m − r + tr V.
+            expected = self.block.n_points - len(self.V) + diagonal(self.V).sum(axis=0)
+            return expected[None], (self.squares.sum(axis=1) + self._outside)[None]
+        expected = np.einsum("qmn,mn->qn", slopes, self.freedom)
+        return expected, np.einsum("qmn,pmn->qpn", slopes, self.squares)
 
     @cached_property
     def freedom(self) -> Array:
@@ -247,9 +260,10 @@ class BlockLikelihood(Conditional):
         return 1 - np.einsum("rmn,rmn->mn", self.J, self.U)
 
     @cached_property
-    def _couplings(self) -> list[Array]:
+    def _couplings(self) -> Array:
         """JᵀCU for each τₖ."""
-        return [product(slope * self.J, transpose(self.U)) for slope in self.noise.slopes]
+        pairs = [product(slope * self.J, transpose(self.U)) for slope in self.noise.slopes]
+        return np.reshape(pairs, (len(pairs), *self.V.shape))
 
     @cached_property
     def _precision(self) -> Array:

@@ -23,9 +23,9 @@ class Noise(NamedTuple):
         g, and c = ∂ log v / ∂τ. The second derivatives of v are v c gᵀ.
     share : (m, n) array or 1
         The part of v that is estimated, so that c is the share times g.
-    n_unstored : (n,) array or 0
-        A curve's measurements less the block's rows: rotation takes rows away, and padding adds
-        some. All of them have the slope one.
+    is_common : bool
+        Whether all rows were alike, those that a rotation took away too. Sums over the rows then
+        have closed forms.
     """
 
     variance: float
@@ -33,21 +33,21 @@ class Noise(NamedTuple):
     design: Array
     slopes: Array
     share: Any
-    n_unstored: Any
+    is_common: bool
 
 
 def whiten(block: Block, parameters: Parameters, levels: Callable[[], Any]) -> tuple[Block, Noise]:
     """Apply the observation model at θ. ``levels`` is there for one whose working values move."""
     rows, tau = block.rows, parameters.noise
     if rows is None:
-        ones, unstored = np.ones((len(tau), 1, 1)), block.n_points - block.values.shape[1]
-        return block, Noise(parameters.noise_level, 0.0, ones, ones, 1.0, unstored)
+        ones = np.ones((len(tau), 1, 1))
+        return block, Noise(parameters.noise_level, 0.0, ones, ones, 1.0, True)
     observation = parameters.layout.observation
     known, estimated = variances(rows, tau)
     values, known = observation.working(block.values, known, rows.columns, levels)
     variance = np.where(rows.present, known + estimated, 1.0)
     share, design = estimated / variance, rows.noise_design
-    noise = Noise(1.0, np.log(variance).sum(axis=0), design, share * design, share, 0.0)
+    noise = Noise(1.0, np.log(variance).sum(axis=0), design, share * design, share, False)
     return block.whitened(values, variance), noise
 
 

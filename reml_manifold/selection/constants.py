@@ -71,7 +71,7 @@ The mean then shares theirs, down to a cubic."""
 POINTS_PER_FUNCTION, OBSERVATIONS_PER_FUNCTION = 3, 6
 """Long curves start with more functions, and tiny samples with fewer."""
 NOISE_PIECES, TIMES_PER_NOISE_PIECE = 4, 3
-"""The log variance is a broken line, too stiff to single out one visit and vanish there."""
+"""The log variance has few pieces, and is too stiff to single out one visit and vanish there."""
 POWERS = (0.5, 0.0, -0.5), (1.5, 2.0, 3.0)
 """Tukey's ladder, down for a long upper tail and up for a long lower one."""
 POWER_STEP = 0.25

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
+from scipy.interpolate import BSpline
 
 from reml_manifold.arrays import Array
 from reml_manifold.bases.clock import Clock
@@ -21,10 +22,10 @@ class Gaussian(ObservationModel):
     given_variance : float or None
         σ², where it is not estimated.
     n_pieces : int
-        log σ²(t) is a broken line of so many pieces, or with none a constant. A polynomial would
-        ring, and could vanish at the last visit for a step at the first.
+        log σ²(t) is a broken line of so many pieces with its corners rounded: a quadratic B-spline.
+        With none it is constant. A polynomial would ring, and could vanish far from any cause.
     clock_centre, clock_width, clock_tail : float
-        The :class:`Clock` on which the pieces are equal. Past the domain the line stays level.
+        The :class:`Clock` on which the knots are even. Past the domain the line stays level.
     """
 
     name: ClassVar[str] = "gaussian"
@@ -42,13 +43,16 @@ class Gaussian(ObservationModel):
     @property
     def roughness_root(self) -> Array:
         """The slopes of the pieces. So the penalty draws the variance towards a constant."""
-        return np.sqrt(self.n_pieces) * np.diff(self._at_corners).T
+        return np.sqrt(self.n_pieces) * np.diff(self._controls).T
 
     def design(self, times: Array) -> Array:
         """g, of shape ``(len(τ), *times.shape)``."""
-        places = self.n_pieces * Clock(self.clock_centre, self.clock_width, self.clock_tail)(times)
-        lines = [np.interp(places, np.arange(len(row)), row) for row in self._at_corners]
-        return np.reshape(lines, (len(lines), *times.shape))
+        if not self.n_pieces:
+            return np.ones((len(self._controls), *times.shape))
+        degree = min(2, self.n_pieces)
+        knots = np.pad(np.linspace(0, 1, self.n_pieces + 2 - degree), degree, mode="edge")
+        readings = Clock(self.clock_centre, self.clock_width, self.clock_tail)(times)
+        return BSpline(knots, self._controls, degree, axis=1)(readings.clip(0, 1))
 
     def known_variance(self, times: Array, columns: dict[str, Array]) -> Array:
         """sⱼ², plus σ² if that is given."""
@@ -78,8 +82,8 @@ class Gaussian(ObservationModel):
         return super().level(noise) if self.given_variance is None else self.given_variance
 
     @property
-    def _at_corners(self) -> Array:
-        """A row for each entry of τ: cosines, of which the first is constant."""
+    def _controls(self) -> Array:
+        """The corners for each entry of τ: cosines, of which the first is constant."""
         corners = self.n_pieces + 1
         waves = np.arange(corners if self.given_variance is None else 0)
         return np.cos(np.pi * np.outer(waves, np.arange(corners) + 0.5) / corners)
