@@ -1,6 +1,7 @@
 """How often the default fit's 95% bands and intervals hold the truth."""
 
 import argparse
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[100, 300])
     parser.add_argument("--truths", nargs="+", default=["easy", "nonspline", "infinite"])
     options = parser.parse_args(arguments)
+    warnings.simplefilter("ignore", rm.InputWarning)  # Heavy tails now and then pass for a slip.
     for title, tail_df in (("Gaussian scores", None), ("Heavy-tailed scores", 5.0)):
         rows = []
         for name in options.truths:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # Editors and type checkers cannot follow the lazy loading be
     from reml_manifold.data.simulation import simulate as simulate
     from reml_manifold.data.simulation import simulate_matrix as simulate_matrix
     from reml_manifold.errors import InputError as InputError
+    from reml_manifold.errors import InputWarning as InputWarning
     from reml_manifold.estimators.fpca import FunctionalPCA as FunctionalPCA
     from reml_manifold.estimators.spiked import SpikedPCA as SpikedPCA
     from reml_manifold.io.reading import read_curves as read_curves
@@ -49,6 +50,7 @@ if TYPE_CHECKING:  # Editors and type checkers cannot follow the lazy loading be
 
 _MODULES = {
     "InputError": "errors",
+    "InputWarning": "errors",
     "Curves": "data.curves",
     "Partitions": "data.partitions",
     "as_curves": "data.curves",

@@ -17,14 +17,15 @@ class Rows(NamedTuple):
 
     Attributes
     ----------
-    present : array of bool
-        False in the padding.
+    times, present : array
+        When each was made, and False in the padding.
     known, noise_design : array
         k and g of the variance k + exp(gᵀτ).
     columns : dict of array
         Whatever else is known of the measurements.
     """
 
+    times: Array
     present: Any
     known: Array
     noise_design: Array

@@ -130,7 +130,7 @@ def _irregular(curves: Curves, members: Indices, structure: Structure, used_once
 def _rows(structure: Structure, times: Array, present: Any, columns: dict[str, Array]) -> Rows:
     observation = structure.observation
     known = observation.known_variance(times, columns)
-    return Rows(present, known, observation.design(times), columns)
+    return Rows(times, present, known, observation.design(times), columns)
 
 
 def _split(members: Indices, size: int) -> list[Indices]:

@@ -23,9 +23,8 @@ class Noise(NamedTuple):
         g, and c = ∂ log v / ∂τ. The second derivatives of v are v c gᵀ.
     share : (m, n) array or 1
         The part of v that is estimated, so that c is the share times g.
-    is_common : bool
-        Whether all rows were alike, those that a rotation took away too. Sums over the rows then
-        have closed forms.
+    times : (m, n) array or None
+        Those of the rows, unless they were all alike.
     """
 
     variance: float
@@ -33,7 +32,12 @@ class Noise(NamedTuple):
     design: Array
     slopes: Array
     share: Any
-    is_common: bool
+    times: Any
+
+    @property
+    def is_common(self) -> bool:
+        """Whether all rows were alike, those rotated away too. Their sums have closed forms."""
+        return self.times is None
 
 
 def whiten(block: Block, parameters: Parameters, levels: Callable[[], Any]) -> tuple[Block, Noise]:
@@ -41,13 +45,13 @@ def whiten(block: Block, parameters: Parameters, levels: Callable[[], Any]) -> t
     rows, tau = block.rows, parameters.noise
     if rows is None:
         ones = np.ones((len(tau), 1, 1))
-        return block, Noise(parameters.noise_level, 0.0, ones, ones, 1.0, True)
+        return block, Noise(parameters.noise_level, 0.0, ones, ones, 1.0, None)
     observation = parameters.layout.observation
     known, estimated = variances(rows, tau)
     values, known = observation.working(block.values, known, rows.columns, levels)
     variance = np.where(rows.present, known + estimated, 1.0)
     share, design = estimated / variance, rows.noise_design
-    noise = Noise(1.0, np.log(variance).sum(axis=0), design, share * design, share, False)
+    noise = Noise(1.0, np.log(variance).sum(axis=0), design, share * design, share, rows.times)
     return block.whitened(values, variance), noise
 
 

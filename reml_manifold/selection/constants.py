@@ -39,8 +39,9 @@ WORTH_A_PASS, CERTAIN = 5.0, 10.0
 """A direction without signal promises about one nat for each basis function. Promises this many
 times larger justify a pass over many curves, and adding several components at once."""
 MOST_OPTIMISM = 2.0
-"""Where cross-validation charges this many times what Akaike's criterion does, the curves are far from
-Gaussian. That criterion would go on adding components for their tails, so larger samples keep the model."""
+"""Where cross-validation charges this many times what Akaike's criterion does, the curves are far
+from Gaussian. That criterion would go on adding components for their tails, so larger samples keep
+the model."""
 NEGLIGIBLE = 0.01
 """A component is dropped if the measurements take less than this share off its scores' variance."""
 CLEAR_SIGNAL = 1.5
@@ -50,7 +51,7 @@ CURVES_PER_COMPONENT = 10
 """It has at most one component for so many curves, since few curves overstate the rank."""
 SKEW_SCORE = 0.12
 """Other scales are tried where the likelihood's slope in a bend of the values, for each
-measurement, exceeds this and three standard errors. Less could not reach ``SCALE_GAIN``."""
+measurement, exceeds this and chance. Less could not reach ``SCALE_GAIN``."""
 UNEVEN = 0.15
 """A clock is tried where the times' distribution strays this far from even."""
 
@@ -66,12 +67,16 @@ FIRST_SIZE, FIRST_SIZE_IF_FEW, MOST_FIRST_SIZE, FEW_CURVES = 10, 6, 32, 60
 """Where the walk starts. With few curves the scores are noisy, so a larger model must beat a small
 one."""
 MANY_CURVES, LEAST_FOR_MEAN = 1000, 4
-"""Past so many curves, spare functions do the components no harm, and one basis is quicker than two.
-The mean then shares theirs, down to a cubic."""
+"""Past so many curves, spare functions do the components no harm, and one basis is quicker than
+two. The mean then shares theirs, down to a cubic."""
 POINTS_PER_FUNCTION, OBSERVATIONS_PER_FUNCTION = 3, 6
 """Long curves start with more functions, and tiny samples with fewer."""
 NOISE_PIECES, TIMES_PER_NOISE_PIECE = 4, 3
 """The log variance has few pieces, and is too stiff to single out one visit and vanish there."""
+STRETCHES = 12
+"""A varying noise is checked in so many stretches of time, each a few to a piece."""
+STANDARD_ERRORS = 3.0
+"""What lies this far out is not taken for chance."""
 POWERS = (0.5, 0.0, -0.5), (1.5, 2.0, 3.0)
 """Tukey's ladder, down for a long upper tail and up for a long lower one."""
 POWER_STEP = 0.25

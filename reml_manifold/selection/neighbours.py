@@ -6,7 +6,6 @@ import numpy as np
 
 from reml_manifold.arrays import Array
 from reml_manifold.fitting.fit import ROUGH, VERY_ROUGH, Fit, Fitter
-from reml_manifold.losses.kernel import BlockLikelihood
 from reml_manifold.losses.layout import COVARIANCE, Parameters
 from reml_manifold.losses.objective import Evaluation
 from reml_manifold.riemannian.closed_form import inverse_root
@@ -54,23 +53,6 @@ def weakest_worth(evaluation: Evaluation) -> float:
     return (
         evaluation.objective.loss.n_curves / 2 * (resolved / (1 - resolved) + np.log1p(-resolved))
     )
-
-
-def noise_gain(evaluation: Evaluation) -> float:
-    """The fall in the loss that a scoring step in τ promises.
-
-    Heavy tails inflate it, so it is divided by the squared residuals' own dispersion, as Koenker
-    did for the test of Breusch and Pagan.
-    """
-    slope, information, (seen, expected) = evaluation.totals.of(_noise_score, by_curve=True)
-    return float(slope @ np.linalg.pinv(information) @ slope) / 2 / max(seen / expected, 1)
-
-
-def _noise_score(state: BlockLikelihood) -> tuple[Array, Array, tuple[float, float]]:
-    weights, share = state.block.mean_scale[:, None] ** 2, state.noise.share
-    expected, seen = share * weights * state.freedom, share * state.squares
-    dispersion = np.square(seen - expected).sum(), 2 * np.square(expected).sum()
-    return np.subtract(*state.noise_balance()) / 2, state.noise_information, dispersion
 
 
 def with_rank(parameters: Parameters, rank: int, extra: Additions | None = None) -> Parameters:

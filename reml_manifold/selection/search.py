@@ -17,12 +17,11 @@ from reml_manifold.losses.layout import COVARIANCE, MEAN, Parameters
 from reml_manifold.losses.objective import Smoothing
 from reml_manifold.losses.structure import Structure
 from reml_manifold.selection import constants as c
-from reml_manifold.selection import ladder
+from reml_manifold.selection import ladder, noise
 from reml_manifold.selection.candidates import SPARE, Candidate, try_candidate
 from reml_manifold.selection.neighbours import (
     additions,
     escape_local_optima,
-    noise_gain,
     weakest_worth,
     with_rank,
 )
@@ -177,7 +176,7 @@ class Search:
             misses = 0 if self._move_to(structure) else misses + 1
 
     def _vary_noise(self) -> bool:
-        """Let the noise vary with time, if its residuals clearly ask for that."""
+        """Let the noise vary with time, if that gains clearly and no stretch loses by it."""
         stage, structure = self.stage, self.best.structure
         pieces = ladder.noise_pieces(stage) * (self.settings.smoothing is None)
         varying = replace(
@@ -187,9 +186,22 @@ class Search:
             return False
         start = varying.carried(self.fit.parameters, structure)
         least = max(c.CLEAR_GAIN + pieces, c.NOISE_GAIN * stage.extent.weights.observations)
-        if noise_gain(stage.objective(varying).at(start)) < least:
+        constant = stage.objective(varying).loss.at(start)
+        if noise.promised_gain(constant) < least:
             return False
-        return self._attempt(varying, start, self.fit.objective.smoothing)
+        before, times = (
+            (self.best, self.chosen_row),
+            stage.scaling.times(stage.sample.curves.stored_times),
+        )
+        if not self._attempt(varying, start, self.fit.objective.smoothing):
+            return False
+        old, new = (
+            noise.worst_understatement(t, times) for t in (constant, self.fit.evaluation.totals)
+        )
+        if new > old:
+            self.chosen_row |= {"status": "understates the noise somewhere", "score": np.inf}
+            self._best, self.chosen_row = before
+        return new <= old
 
     @property
     def _mean_is_free(self) -> bool:

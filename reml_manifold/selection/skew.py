@@ -26,7 +26,7 @@ def suggest_scale(search: Search, whole: Extent) -> PowerScale | None:
     """
     curves, n = search.stage.sample.curves, search.fit.objective.loss.n_observations
     slope = _slope_in_bend(search, curves) / n
-    if abs(slope) < max(c.SKEW_SCORE, 3 / np.sqrt(n)):
+    if abs(slope) < max(c.SKEW_SCORE, c.STANDARD_ERRORS / np.sqrt(n)):
         return None
     trials = [
         _climb(search, c.POWERS[int(slope > 0)], partial(_scale_on, origin, curves.values, whole))

@@ -147,3 +147,11 @@ def test_noise_that_grows_with_time_is_found(design, tmp_path):
 def test_refusals(options, message):
     with pytest.raises(rm.InputError, match=message):
         rm.FunctionalPCA(**options).fit(LOGS.curves)
+
+
+def test_a_baseline_of_zero_does_not_narrow_the_next_visits_interval():
+    curves = rm.simulate(400, TRUTH, n_points=13, grid=True).curves
+    matrix = curves.values.reshape(400, -1) - TRUTH.mean(curves.grid)
+    matrix[:, 0] = 0
+    model = rm.FunctionalPCA().fit(rm.Curves.from_wide(matrix, curves.grid))
+    np.testing.assert_allclose(model.noise(curves.grid[1:]), 0.02, rtol=0.2)
