@@ -15,6 +15,7 @@ from reml_manifold.data.dates import read_times
 from reml_manifold.data.ends import Ends
 from reml_manifold.data.ids import unique_ids
 from reml_manifold.data.long import Groups, names_like, split_long
+from reml_manifold.data.matching import Roll, Source
 from reml_manifold.data.ragged import gather, share_grid, to_offsets, to_positions
 from reml_manifold.data.roles import IdNames, named_extras
 from reml_manifold.data.wide import split_wide
@@ -55,6 +56,8 @@ class Curves:
     parent_times : ndarray or None
         For a subset, the earliest and latest few times of its parent. They tell whether a far
         time stretches the domain.
+    source : Source or None
+        For a subset, its parent's ids. They tell whether an index holds ids or row numbers.
     """
 
     ids: pd.Index
@@ -68,6 +71,7 @@ class Curves:
     columns: dict[str, Array] = field(default_factory=dict)
     weights: Array | None = None
     parent_times: Array | None = None
+    source: Source | None = None
 
     @classmethod
     def from_long(
@@ -203,13 +207,22 @@ class Curves:
         domain = (float(times.min()), float(times.max())) if len(times) else (np.nan, np.nan)
         return cls(ids, offsets, values, times, domain, axes, _total(missing), missing)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A subset that is stored or sent away takes no other subject's id along."""
+        return vars(self) | {"source": None}
+
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, key: Any) -> "Curves":
-        """Choose curves by position, slice or mask. A slice shares its parent's memory."""
+        """Choose curves by position, slice or mask. A slice shares its parent's memory.
+
+        A mask that is a Series is matched by id.
+        """
         if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
             key = key[0]  # as scikit-learn writes it
+        if isinstance(key, pd.Series) and pd.api.types.infer_dtype(key) == "boolean":
+            key = self.roll.one_each(key.astype("boolean"), "mask") > 0
         chosen: slice | Indices
         rows: slice | Indices
         if isinstance(key, slice) and key.step in (None, 1):
@@ -233,7 +246,13 @@ class Curves:
             columns={role: column[rows] for role, column in self.columns.items()},
             weights=None if self.weights is None else self.weights[chosen],
             parent_times=self._outer_times,
+            source=self.roll.source,
         )
+
+    @property
+    def roll(self) -> Roll:
+        """What matches a Series to these curves by id."""
+        return Roll(self.ids, self.source or Source(self.ids, len(self.values)))
 
     @cached_property
     def _outer_times(self) -> Array:

@@ -118,7 +118,7 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         """
         settings = Settings(**self.get_params(deep=False))
         curves = as_curves(curves)
-        return self._adopt(train(settings, curves, match_outcomes(y, curves.ids)))
+        return self._adopt(train(settings, curves, match_outcomes(y, curves)))
 
     def predict(self, curves: Any) -> Array:
         """The expected outcome of each curve, in the order of ``curves.ids``.
@@ -157,11 +157,13 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
     def score(self, curves: Any, y: Any, sample_weight: Any = None) -> float:
         """R² over the curves that have an outcome, matched as in :meth:`fit`.
 
-        It is weighted by ``sample_weight``, in the order of ``curves.ids``, or else by the curves'
-        survey weights.
+        It is weighted by ``sample_weight``, a Series by id or an array in the order of
+        ``curves.ids``, or else by the curves' survey weights.
         """
         curves = self._new_curves(curves, weighted=sample_weight is None)
-        outcomes = match_outcomes(y, curves.ids)
+        outcomes = match_outcomes(y, curves)
+        if isinstance(sample_weight, pd.Series):
+            sample_weight = curves.roll.one_each(sample_weight, "sample_weight")
         given = curves.weights if sample_weight is None else sample_weight
         weights = np.ones(len(curves)) if given is None else np.asarray(given, float)
         if weights.shape != outcomes.shape or not np.all((weights >= 0) & (weights < np.inf)):

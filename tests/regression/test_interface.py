@@ -50,7 +50,7 @@ def test_missing_outcomes_are_left_out_and_counted(dense):
         (lambda y: y[1:], "119 outcomes for 120 curves"),
         (pd.Series, "lacks the id 120"),
         (lambda y: pd.Series(y, IDS), "index y by id"),
-        (lambda y: pd.Series(y, np.arange(120) // 2 + 1), "differs from another outcome"),
+        (lambda y: pd.Series(y, np.arange(120) // 2 + 1), "differs from this subject's earlier"),
         (lambda y: np.append(y[1:], np.inf), "row 119: inf is not finite"),
         (lambda y: ["high", *y[1:]], "'high' is not a number"),
         (lambda y: np.column_stack([y, y]), "one dimension"),
