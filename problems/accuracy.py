@@ -39,10 +39,9 @@ def held_out(path: Path, recorded: pd.DataFrame) -> dict[str, Any]:
     train, test = frame[frame["fold_role"] == "train"], frame[frame["fold_role"] != "train"]
     model = rm.FunctionalPCA(domain=(frame["time"].min(), frame["time"].max())).fit(train)
     hidden = test["fold_role"] == "test_target"
-    scores = model.transform(test.assign(value=test["value"].mask(hidden)))
     targets = test[hidden]
-    deviation = np.vecdot(model.eigenfunctions(targets["time"]), scores.loc[targets["id"]])
-    squares = (targets["value"] - model.mean(targets["time"]) - deviation) ** 2
+    table = model.predict(test.assign(value=test["value"].mask(hidden)), targets)
+    squares = (targets["value"] - table["fit"]) ** 2
     sums = squares.groupby(targets["id"]).agg(["sum", "size"]).to_numpy()
     draws = sums[np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))].sum(axis=1)
     best = recorded[recorded["dataset"] == path.stem]

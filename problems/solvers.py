@@ -15,7 +15,7 @@ from problems.measure import geometric_mean
 from reml_manifold.bench.catalogue import CATALOGUE, OPTIMA
 from reml_manifold.bench.report import TOLERANCES, Benchmark
 from reml_manifold.bench.roster import BUILT_IN
-from reml_manifold.bench.sampling import random_start
+from reml_manifold.bench.seeding import random_start
 from reml_manifold.cli.benchmark import as_text, own_optimizers
 from reml_manifold.cli.outputs import save_panels
 from reml_manifold.io import staged_directory, write_table

@@ -10,7 +10,7 @@ from problems.theory.rates import EIGENVALUES
 from problems.theory.series import Series
 from reml_manifold.arrays import Array
 from reml_manifold.bench.catalogue import CATALOGUE
-from reml_manifold.bench.sampling import random_start
+from reml_manifold.bench.seeding import random_start
 from reml_manifold.data.simulation import MatrixSample, random_frame
 
 _METRICS = ("euclidean", "canonical")

@@ -18,6 +18,7 @@ from reml_manifold.bases import BSplineBasis
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.simulation import Truth, random_frame, simulate, simulate_matrix
 from reml_manifold.errors import InputError, Option
+from reml_manifold.losses import ppca
 from reml_manifold.riemannian.builders import dense_problem, matrix_problem, sparse_problem
 from reml_manifold.riemannian.problem import Derivatives, RemlProblem
 
@@ -108,12 +109,12 @@ def _missing(option: str, name: str) -> InputError:
 def _pca_cost(values: Array, inside: Array, rank: int, noise: float | None) -> float:
     """The cost when Σ takes the leading eigenpairs of the covariance ``inside`` the basis."""
     n, m = values.shape
-    spikes = np.linalg.svd(inside, compute_uv=False)[:rank] ** 2 / n
-    rest = np.vdot(values, values) / n - spikes.sum()
-    noise = noise or rest / (m - rank)
-    if spikes[-1] <= noise:
+    variances = np.linalg.svd(inside, compute_uv=False)[:rank] ** 2 / n
+    rest = float(np.vdot(values, values) / n - variances.sum())
+    noise = noise or float(ppca.noise_by_rank(variances, rest, m)[-1])
+    if variances[-1] <= noise:
         raise InputError(f"fewer than {rank} eigenvalues exceed the noise; lower n_components")
-    return float(rank + np.log(spikes).sum() + rest / noise + (m - rank) * np.log(noise)) / 2
+    return float(ppca.loss(variances - noise, noise, m, variances, rest))
 
 
 def _curves(

@@ -10,7 +10,7 @@ from pymanopt.manifolds import Product
 from pymanopt.manifolds.manifold import RetrAsExpMixin
 
 from reml_manifold.arrays import Array
-from reml_manifold.bench.sampling import random_direction, random_start
+from reml_manifold.bench.seeding import random_direction, random_start
 from reml_manifold.bench.trial import check_problem, checked_start
 from reml_manifold.errors import InputError, Option
 from reml_manifold.optimizers.derivatives import as_tangent, flattened, has_hessian

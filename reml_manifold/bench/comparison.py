@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 import pymanopt
 
+from reml_manifold.bench.export import Tabular
 from reml_manifold.bench.roster import roster
-from reml_manifold.bench.tables import Tabular
 from reml_manifold.bench.trial import (
     FAILED,
     Terms,

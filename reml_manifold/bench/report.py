@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from reml_manifold.bench.export import Tabular
 from reml_manifold.bench.journal import KEYS, Key
-from reml_manifold.bench.tables import Tabular
 from reml_manifold.errors import InputError, Option
 
 MEASURES = ("seconds", "evaluations", "iteration")

@@ -12,7 +12,7 @@ from reml_manifold.bench import catalogue
 from reml_manifold.bench.journal import Journal, assemble, version_of
 from reml_manifold.bench.report import Benchmark
 from reml_manifold.bench.roster import as_names, roster
-from reml_manifold.bench.sampling import random_start
+from reml_manifold.bench.seeding import random_start
 from reml_manifold.bench.trial import (
     Terms,
     check_count,

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from reml_manifold.bench.recording import OutOfTime, Recorder, Visit
 from reml_manifold.bench.roster import Entry
-from reml_manifold.bench.sampling import random_direction, random_start, seeded
+from reml_manifold.bench.seeding import random_direction, random_start, seeded
 from reml_manifold.bench.verdict import (
     Standing,
     has_shape_of,

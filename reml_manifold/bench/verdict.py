@@ -8,7 +8,7 @@ import pymanopt
 from pymanopt import manifolds
 from scipy.linalg import eigh_tridiagonal
 
-from reml_manifold.bench.sampling import random_direction
+from reml_manifold.bench.seeding import random_direction
 from reml_manifold.optimizers.derivatives import Operator, flattened
 from reml_manifold.optimizers.tangent import TangentChart
 from reml_manifold.riemannian.problem import RemlProblem

@@ -68,19 +68,10 @@ def train(options: dict[str, Any], data: Collection, tick: Callable[[], Any]) ->
     extent.check_identifiable(settings.fit_mean)
     main = predictive = _fit_on(_given_scale(settings, extent), data, extent, settings, tick)
     # Known errors are in the values' units, so they keep the model there unless the user says so.
-    may_bend = settings.chooses_scale and (
-        settings.power is None or not extent.errors.n_measurements
-    )
-    if may_bend and (scale := skew.suggest_scale(main.choice.explored, extent)):
-        basis = (
-            main.choice.structure.basis
-        )  # The design has not changed, so its clock still serves.
-        other = _fit_on(scale, data, extent, replace(settings, basis=basis), tick)
-        gain = other.merit - main.merit
-        if other.choice.fit.result.converged and gain > skew.least_gain(
-            extent.weights.observations
-        ):
-            main, predictive = other if settings.power is None else main, other
+    is_bound = settings.power is not None and extent.errors.n_measurements
+    if may_bend := settings.chooses_scale and not is_bound:
+        predictive = _on_best_scale(main, data, extent, settings, tick)
+        main = predictive if settings.power is None else main
     total = main.log_likelihood * (extent.n_curves / extent.weights.total)
     report = Report.of(main.choice, main.stage, given, listing.count(rows), total)
     report = replace(report, cautions=[*find_clash(data, given.axes), *report.cautions])
@@ -89,6 +80,19 @@ def train(options: dict[str, Any], data: Collection, tick: Callable[[], Any]) ->
     model = speaker if predictive is main else main.model
     limits = limits.blurred(given.spread(centred=True))
     return Fitted(options, model, speaker, report, main.choice.candidates, limits, rows)
+
+
+def _on_best_scale(
+    plain: _Trial, data: Collection, extent: Extent, settings: Settings, tick: Callable[[], Any]
+) -> _Trial:
+    """The fit on another scale if that is clearly better than the ``plain`` one, or else that."""
+    scale = skew.suggest_scale(plain.choice.explored, extent)
+    if scale is None:
+        return plain
+    # The design has not changed, so its clock still serves.
+    bent = _fit_on(scale, data, extent, replace(settings, basis=plain.choice.structure.basis), tick)
+    gains = bent.merit - plain.merit > skew.least_gain(extent.weights.observations)
+    return bent if gains and bent.choice.fit.result.converged else plain
 
 
 def _fit_on(

@@ -19,7 +19,7 @@ from reml_manifold.losses.objective import Objective, log_noise_floor, smoothing
 from reml_manifold.losses.observations import Gaussian
 from reml_manifold.losses.structure import Structure
 from reml_manifold.losses.totals import StoredLoss, collection_loss
-from reml_manifold.riemannian.batches import CurveLosses, Members, row_loss
+from reml_manifold.riemannian.minibatches import CurveLosses, Members, row_loss
 from reml_manifold.riemannian.problem import Derivatives, RemlProblem
 from reml_manifold.riemannian.starts import curve_start, matrix_start
 

@@ -12,9 +12,9 @@ from reml_manifold.losses.blocks import Block
 from reml_manifold.losses.layout import Parameters
 from reml_manifold.losses.objective import Evaluation, Objective
 from reml_manifold.losses.reference import reference_objective
-from reml_manifold.riemannian.batches import Members
 from reml_manifold.riemannian.chart import FactorChart
 from reml_manifold.riemannian.manifold import ParameterSpace
+from reml_manifold.riemannian.minibatches import Members
 from reml_manifold.riemannian.points import (
     Point,
     key_of,

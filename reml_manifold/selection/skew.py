@@ -9,7 +9,7 @@ import numpy as np
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.extent import Extent
-from reml_manifold.data.powers import PowerScale
+from reml_manifold.data.powers import IDENTITY, PowerScale
 from reml_manifold.fitting.fit import Fit
 from reml_manifold.losses.layout import Parameters
 from reml_manifold.losses.totals import StoredLoss
@@ -17,6 +17,9 @@ from reml_manifold.selection import constants as c
 from reml_manifold.selection.search import Search
 
 _BEND = 1e-4
+
+Profile = tuple[float, Parameters]
+"""The least loss on some scale, in the user's units, and θ there."""
 
 
 def suggest_scale(search: Search, whole: Extent) -> PowerScale | None:
@@ -28,9 +31,19 @@ def suggest_scale(search: Search, whole: Extent) -> PowerScale | None:
     slope = _slope_in_bend(search, curves) / n
     if abs(slope) < max(c.SKEW_SCORE, c.STANDARD_ERRORS / np.sqrt(n)):
         return None
+    if len(np.unique(curves.values)) <= 2:  # Every scale makes the same of two values.
+        return None
+    given = _loss(search.fit, search.stage.scaling.spread), search.fit.parameters
+    # A density rewards any scale that spreads a heap at the least value, so the heap has no vote.
+    heap, profile = np.flatnonzero(curves.values == whole.least), partial(_profile, search, curves)
+    if len(heap) > c.TAIL_SHARE * len(curves.values):
+        profile = partial(_profile, search, curves.without(heap))
+        given = profile(IDENTITY, search.fit.parameters)
     trials = [
-        _climb(search, c.POWERS[int(slope > 0)], partial(_scale_on, origin, curves.values, whole))
-        for origin in _origins(curves.values, whole)
+        _climb(
+            profile, given, c.POWERS[int(slope > 0)], partial(_scale_on, o, curves.values, whole)
+        )
+        for o in _origins(curves.values, whole)
     ]
     gain, scale = max(trials, key=lambda trial: trial[0])
     return scale if gain > least_gain(n) and scale.power != 1 else None
@@ -80,12 +93,15 @@ def _lowest_mean(values: Array) -> float:
 
 
 def _climb(
-    search: Search, powers: tuple[float, ...], scale_of: Callable[[float], PowerScale]
+    profile: Callable[[PowerScale, Parameters], Profile],
+    given: Profile,
+    powers: tuple[float, ...],
+    scale_of: Callable[[float], PowerScale],
 ) -> tuple[float, PowerScale]:
     """Go along the ladder while the loss falls. Return the gain, and the scale at the turn."""
-    losses, start = {1.0: _loss(search.fit, search.stage.scaling.spread)}, search.fit.parameters
+    losses, start = {1.0: given[0]}, given[1]
     for power in powers:
-        losses[power], start = _profile(search, scale_of(power), start)
+        losses[power], start = profile(scale_of(power), start)
         if losses[power] > min(losses.values()):
             break
     best, last = min(losses, key=losses.__getitem__), list(losses)[-3:]
@@ -96,9 +112,9 @@ def _climb(
     return gain, scale_of(best)
 
 
-def _profile(search: Search, scale: PowerScale, start: Parameters) -> tuple[float, Parameters]:
-    """The least loss of the search's model on another scale, in the user's units; and θ there."""
-    given, structure = search.stage.sample.curves, search.best.structure
+def _profile(search: Search, given: Curves, scale: PowerScale, start: Parameters) -> Profile:
+    """Fit the search's model to some curves on another scale."""
+    structure = search.best.structure
     curves = scale.apply(given)
     scaling = replace(structure.scaling, centre=curves.values.mean(), spread=curves.values.std())
     structure = replace(structure, scaling=scaling)

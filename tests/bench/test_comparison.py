@@ -13,7 +13,7 @@ from pymanopt.optimizers.optimizer import Optimizer, OptimizerResult
 import reml_manifold as rm
 from reml_manifold.bench import recording
 from reml_manifold.bench.roster import BUILT_IN
-from reml_manifold.bench.sampling import random_start
+from reml_manifold.bench.seeding import random_start
 from reml_manifold.bench.verdict import is_feasible, lowest_curvature
 
 COUNTS = ["cost_evaluations", "gradient_evaluations", "hessian_evaluations", "hessian_products"]

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from pymanopt.optimizers import TrustRegions
 
 import reml_manifold as rm
+from reml_manifold.bench.export import latex
 from reml_manifold.bench.report import Benchmark
-from reml_manifold.bench.tables import latex
 
 small = partial(rm.benchmark, problems=["*-small"], budget=60)
 

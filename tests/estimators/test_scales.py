@@ -155,3 +155,9 @@ def test_a_baseline_of_zero_does_not_narrow_the_next_visits_interval():
     matrix[:, 0] = 0
     model = rm.FunctionalPCA().fit(rm.Curves.from_wide(matrix, curves.grid))
     np.testing.assert_allclose(model.noise(curves.grid[1:]), 0.02, rtol=0.2)
+
+
+def test_a_heap_of_zeros_does_not_bend_the_scale():
+    rng, curves = np.random.default_rng(0), LOGS.curves
+    values = (5 + curves.values) * (rng.random(300) < 0.6).repeat(curves.counts)
+    assert rm.FunctionalPCA().fit(replace(curves, values=values)).predictive_scale_.power > 0.25

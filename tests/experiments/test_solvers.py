@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 import reml_manifold as rm
 from problems import general, solvers, variants
 from reml_manifold.bench.report import Benchmark
-from reml_manifold.bench.sampling import random_start
+from reml_manifold.bench.seeding import random_start
 
 
 def test_a_run_with_a_users_optimizer(tmp_path, capsys):

@@ -12,7 +12,7 @@ from pymanopt.optimizers.line_search import AdaptiveLineSearcher, BackTrackingLi
 
 import reml_manifold as rm
 from reml_manifold.bench.catalogue import CATALOGUE
-from reml_manifold.bench.sampling import random_direction, random_start, seeded
+from reml_manifold.bench.seeding import random_direction, random_start, seeded
 from reml_manifold.data.simulation import random_frame
 from reml_manifold.optimizers.derivatives import expand, flattened
 from reml_manifold.optimizers.lbfgs import Memory, Secant

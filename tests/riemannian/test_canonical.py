@@ -9,7 +9,7 @@ from scipy.linalg import expm
 import reml_manifold as rm
 from problems.theory.identities import taylor_remainders
 from reml_manifold.bench.catalogue import CATALOGUE
-from reml_manifold.bench.sampling import random_start
+from reml_manifold.bench.seeding import random_start
 from reml_manifold.data.simulation import random_frame
 
 SHAPES = st.sampled_from([(2, 1), (6, 1), (2, 2), (4, 4), (5, 4), (6, 3), (12, 3), (30, 8)])

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import reml_manifold as rm
 from problems.theory.identities import expansion
-from reml_manifold.bench.sampling import random_start
+from reml_manifold.bench.seeding import random_start
 
 METRICS = ["euclidean", "canonical"]
 

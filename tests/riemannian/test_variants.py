@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import reml_manifold as rm
 from reml_manifold.bench.catalogue import CATALOGUE
-from reml_manifold.bench.sampling import random_direction, random_start
+from reml_manifold.bench.seeding import random_direction, random_start
 from reml_manifold.optimizers.derivatives import flattened
 
 NAMES = ["sparse-small", "sparse-errors", "sparse-weights", "dense-grid", "dense-irregular"]
