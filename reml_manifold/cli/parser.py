@@ -117,6 +117,7 @@ FLAGS = {
     "--retraction": _flag("NAME", "polar, qr, cayley or exp"),
     "--outcome": _flag("COLUMN", "the column of outcomes (default: outcome, or the only one)"),
     "--outcome-sheet": _flag("NAME", "the sheet of the outcomes' workbook"),
+    "--family": _flag("NAME", "auto, gaussian for a linear fit, or binomial for a logistic one"),
     "--risk": _flag("NAME", "what to aim at: prediction, slope, derivative or curvature"),
     "--dimension": _flag("M", "the dimension of the slope (default: chosen)", int),
     "--times": _flag("TIME", "when to predict (default: 101 times over the domain)", nargs="+"),
@@ -155,7 +156,8 @@ _COMMANDS = {
             "file": _FILE | {"metavar": "CURVES"},
             "outcomes": _flag("OUTCOMES", "a file with each subject's id and outcome"),
         },
-        f"{_OF_ANY} --outcome --outcome-sheet --basis --risk --dimension --domain --robust --level",
+        f"{_OF_ANY} --outcome --outcome-sheet --family --basis --risk --dimension "
+        "--domain --robust --level",
     ),
     "predict": (
         "apply a saved model to new curves",

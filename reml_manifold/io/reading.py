@@ -13,6 +13,7 @@ from reml_manifold.data.columns import Column, match_label, require_label
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.dates import parse_times, read_times
 from reml_manifold.data.ids import id_column, id_name, unique_ids
+from reml_manifold.data.labels import coded, two_labels
 from reml_manifold.data.long import check_distinct, of_subjects
 from reml_manifold.data.roles import OF_MEASUREMENT, IdNames, each_column, named_extras
 from reml_manifold.errors import InputError, InputWarning, Option
@@ -97,7 +98,7 @@ def read_outcomes(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> pd.Series:
-    """Read one number for each subject.
+    """Read one number, or one of two labels, for each subject.
 
     Parameters
     ----------
@@ -126,8 +127,13 @@ def read_outcomes(
         only = outcome is None and len(others) == 1
         label = others[0] if only else require_label(others, name, "outcome")
         subjects = id_column(table, ids).cells.array
-        numbers = Column.named(label, table[label]).one_for_each(subjects.codes, "outcome")
-        return pd.Series(numbers, subjects.categories, name=label)
+        column = Column.named(label, table[label])
+        classes = two_labels(column)
+        numbers = (coded(column, classes) if classes else column).one_for_each(
+            subjects.codes, "outcome"
+        )
+        outcomes = pd.Series(numbers, subjects.categories, name=label)
+        return outcomes.map(dict(enumerate(classes))) if classes else outcomes
 
 
 def _from_wide(

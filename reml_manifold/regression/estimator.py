@@ -15,9 +15,8 @@ from reml_manifold.data.curves import Curves, as_curves
 from reml_manifold.errors import InputError, Option
 from reml_manifold.estimators.fpca import FunctionalPCA
 from reml_manifold.estimators.summary import Summary, lay_out
-from reml_manifold.inference import intervals
 from reml_manifold.regression.options import Settings
-from reml_manifold.regression.outcomes import match_outcomes
+from reml_manifold.regression.outcomes import Outcomes
 from reml_manifold.regression.risks import Risk
 from reml_manifold.regression.saving import regression_document
 from reml_manifold.regression.scores import ScoreRoute
@@ -29,7 +28,8 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
     """Predict a number from a curve: Y = intercept + ∫ slope(t) X(t) dt + noise.
 
     The slope is a projection on the first m functions of a basis. Its dimension m minimises the
-    penalised contrast of Comte and Johannes, with no cross-validation.
+    penalised contrast of Comte and Johannes, with no cross-validation. For yes-or-no outcomes the
+    fit is logistic: intercept and slope give the log-odds, and predictions are probabilities.
 
     Parameters
     ----------
@@ -60,6 +60,9 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
     robust : "auto" or bool
         Set impossible values and far times aside, with a warning. False keeps every row. "auto"
         leaves it to the FPCA on that route, and on the grid keeps them only under the paper's rule.
+    family : {"auto", "gaussian", "binomial"}
+        "auto" is logistic for booleans, 0 and 1, or two labels, and linear for any other numbers.
+        "gaussian" is always linear, and "binomial" takes any two numbers too.
 
     Attributes
     ----------
@@ -68,9 +71,11 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
     intercept_ : float
         The outcome expected of a curve that is zero everywhere.
     noise_variance_ : float
-        The variance of the outcome given the whole curve.
-    basis_, route_ : str
+        The variance of the outcome given the whole curve. NaN in a logistic fit.
+    basis_, route_, family_ : str
         What "auto" came to.
+    classes_ : tuple or None
+        In a logistic fit, what stands for no and for yes. Probabilities are those of the second.
     fpca_ : FunctionalPCA or None
         The fit behind the "fpca" route, to at most 100,000 of the curves.
     domain_ : tuple of float
@@ -95,6 +100,7 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         fpca: FunctionalPCA | None = None,
         domain: Any = None,
         robust: str | bool = "auto",
+        family: str = "auto",
     ) -> None:
         self.basis = basis
         self.risk = risk
@@ -105,6 +111,7 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         self.fpca = fpca
         self.domain = domain
         self.robust = robust
+        self.family = family
 
     def fit(self, curves: Any, y: Any) -> "FunctionalRegression":
         """Estimate the slope and choose its dimension.
@@ -117,35 +124,32 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
             The outcomes: a Series indexed by id, or an array in the order of ``curves.ids``.
         """
         settings = Settings(**self.get_params(deep=False))
-        curves = as_curves(curves)
-        return self._adopt(train(settings, curves, match_outcomes(y, curves)))
+        curves, outcomes = as_curves(curves), Outcomes(y)
+        classes = outcomes.classes(settings.family)
+        return self._adopt(train(settings, curves, outcomes.of(curves, classes), classes))
 
     def predict(self, curves: Any) -> Array:
-        """The expected outcome of each curve, in the order of ``curves.ids``.
+        """The expected outcome of each curve, or its probability, in the order of ``curves.ids``.
 
         The curves need not share the design of those fitted: they may have other times, gaps, or
         no measurement at all. A visit may lie up to a twentieth of the domain past its ends.
         """
         curves = self._new_curves(curves)
-        return self.model_.predict(curves, np.arange(len(curves)))[0]
+        return self.model_.expected(*self.model_.predict(curves, np.arange(len(curves)))[:2])
 
     def predict_interval(self, curves: Any, level: float = 0.95) -> pd.DataFrame:
         """Predictions with intervals for the outcomes: ``fit``, ``lower`` and ``upper``, by id.
 
         An interval covers the outcome's noise, the error of the fit, and what is unseen of the
-        curve.
+        curve. In a logistic fit it is for the probability given the whole curve.
         """
         curves = self._new_curves(curves)
-        quantile = intervals.quantile(level, self.model_.residual_df)
-        fit, unseen, estimation = self.model_.predict(curves, np.arange(len(curves)))
-        half = quantile * np.sqrt(self.noise_variance_ + unseen + estimation)
-        columns = {"fit": fit, "lower": fit - half, "upper": fit + half}
-        return pd.DataFrame(columns, curves.ids.rename("id"))
+        return pd.DataFrame(self.model_.interval(curves, level), curves.ids.rename("id"))
 
     def slope(self, t: Any, derivative: int = 0) -> Array:
         """The slope, or a derivative of it, at the times ``t``: shape ``(len(t),)``.
 
-        Its unit is the outcome's, per unit of the curve and per unit of time.
+        Its unit is the outcome's or the log-odds, per unit of the curve and per unit of time.
         """
         check_is_fitted(self)
         if not isinstance(derivative, Integral) or derivative < 0:
@@ -154,14 +158,34 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
             )
         return self.model_.slope(self.axes_.to_numbers(t), derivative)
 
+    def slope_band(self, t: Any, level: float = 0.95) -> pd.DataFrame:
+        """The slope with a pointwise band: ``time``, ``fit``, ``lower`` and ``upper``.
+
+        The band allows for the choice of the damping and of the dimension. Its coverage holds
+        on average over the domain. On the "fpca" route it is for the part of the slope that lies
+        in the span of the eigenfunctions.
+        """
+        check_is_fitted(self)
+        times, root = self.axes_.to_numbers(t), _recorded(self.model_.error_root, "slope_band")
+        fit, half = self.model_.slope(times, 0), self.model_.slope_reach(times, root, level)
+        columns = {"fit": fit, "lower": fit - half, "upper": fit + half}
+        return pd.DataFrame({"time": self.axes_.from_numbers(times)} | columns)
+
+    def effect_table(self) -> pd.DataFrame:
+        """A row for the curve, under its name: the ``p_value`` for a slope of zero throughout."""
+        check_is_fitted(self)
+        p_value = _recorded(self._trained.p_value, "effect_table")
+        return pd.DataFrame({"p_value": [p_value]}, pd.Index([self.axes_.value], name="term"))
+
     def score(self, curves: Any, y: Any, sample_weight: Any = None) -> float:
         """R² over the curves that have an outcome, matched as in :meth:`fit`.
 
+        In a logistic fit it is that of the probabilities, the Brier skill score.
         It is weighted by ``sample_weight``, a Series by id or an array in the order of
         ``curves.ids``, or else by the curves' survey weights.
         """
         curves = self._new_curves(curves, weighted=sample_weight is None)
-        outcomes = match_outcomes(y, curves)
+        outcomes = Outcomes(y).of(curves, self.classes_)
         if isinstance(sample_weight, pd.Series):
             sample_weight = curves.roll.one_each(sample_weight, "sample_weight")
         given = curves.weights if sample_weight is None else sample_weight
@@ -207,7 +231,11 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
             facts["Slope on"] = predictor
         if weight:
             facts["Weighted by"] = weight
-        return lay_out("Functional linear regression", facts)
+        if self.classes_ is None:
+            return lay_out("Functional linear regression", facts)
+        del facts["Noise SD"]
+        facts["Log-odds of"] = "{1!r} against {0!r}".format(*self.classes_)
+        return lay_out("Functional logistic regression", facts)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit as JSON, without any subject's data. :func:`load` reads it back."""
@@ -222,7 +250,8 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         self._trained, model, route = trained, trained.model, trained.model.route
         self.model_, self.basis_, self.route_ = model, model.basis, route.name
         self.dimension_, self.intercept_ = len(model.coefficients), model.intercept
-        self.noise_variance_ = model.noise_variance
+        self.classes_, self.family_ = model.classes, "binomial" if model.classes else "gaussian"
+        self.noise_variance_ = np.nan if model.classes else model.noise_variance
         self.fpca_ = route.fpca if isinstance(route, ScoreRoute) else None
         self.domain_, self.axes_ = route.scaling.domain, route.scaling.axes
         self.n_curves_, self.n_left_out_, self.n_missing_, self.r_squared_ = trained.report
@@ -235,3 +264,11 @@ class FunctionalRegression(RegressorMixin, BaseEstimator):
         new = route.limits.admit(as_curves(curves, self.axes_, weighted=weighted))
         route.scaling.a_little_wider().times(new.stored_times, new.id_at, can_forecast=False)
         return new
+
+
+def _recorded(part: Any, method: str) -> Any:
+    if part is None:
+        raise InputError(
+            f"a model saved in format version 1 lacks what {method} needs; fit it again"
+        )
+    return part

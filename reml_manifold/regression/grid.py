@@ -142,6 +142,10 @@ class GridRoute:
                 variance[rows] = noise * (np.vecdot(exposure, solved[..., 1]) + (unseen**2).sum(1))
         return features, variance
 
+    def span_variance(self, times: Array, direction: Array) -> Array:
+        """Zero: the features are measured, so the functions behind them have no error."""
+        return np.zeros(len(times))
+
     def describe(self) -> str:
         """How the curves became coefficients, in words."""
         return f"integrals over a shared grid of {len(self.grid):,} times"

@@ -15,6 +15,7 @@ _CHOICES = {
     "basis": ("auto", "cosine", "fourier", "eigen"),
     "rule": ("calibrated", "paper"),
     "route": ("auto", "grid", "fpca"),
+    "family": ("auto", "gaussian", "binomial"),
 }
 
 
@@ -31,6 +32,7 @@ class Settings:
     fpca: FunctionalPCA | None
     domain: Any
     robust: str | bool
+    family: str
 
     def __post_init__(self) -> None:
         choices = _CHOICES | ({"risk": RISKS} if isinstance(self.risk, str) else {})
@@ -58,6 +60,11 @@ class Settings:
     def needs_fpca(self) -> bool:
         """Whether the options ask for a REML fit, whatever the design."""
         return self.route == "fpca" or self.basis == "eigen" or self.fpca is not None
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether REML chooses the damping."""
+        return self.shrinkage == "auto" and self.rule != "paper"
 
     @property
     def screens_grid(self) -> bool:

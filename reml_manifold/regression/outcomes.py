@@ -1,4 +1,4 @@
-"""The user's outcomes, matched to the curves."""
+"""The user's outcomes: numbers or two classes, matched to the curves."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,27 +9,54 @@ import pandas as pd
 from reml_manifold.arrays import Array
 from reml_manifold.data.columns import Column, as_series
 from reml_manifold.data.curves import Curves
-from reml_manifold.errors import InputError
+from reml_manifold.data.labels import Classes, coded, two_labels
+from reml_manifold.errors import InputError, Option
 
 
-def match_outcomes(y: Any, curves: Curves) -> Array:
-    """One outcome for each curve, NaN where it is missing.
+class Outcomes:
+    """A Series, a one-column data frame or a dict goes by id, and anything else by position."""
 
-    A Series, a one-column data frame or a dict is matched by id, and anything else by position.
-    """
-    if y is None:
-        raise InputError("y is None; give an outcome for each curve")
-    if isinstance(y, Mapping):
-        y = pd.Series(y)
-        y = y.rename_axis(["id"] * y.index.nlevels)
-    elif getattr(y, "shape", ())[1:] == (1,):
-        y = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else np.asanyarray(y)[:, 0]
-    column = Column("y", as_series(y, "y"))
-    if isinstance(y, pd.Series):
-        return curves.roll.outcomes(column)
-    if len(column.cells) != len(curves):
-        raise InputError(
-            f"y has {len(column.cells)} outcomes for {len(curves)} curves; give one for each, in "
-            f"the order of curves.ids, or a Series indexed by id"
-        )
-    return column.numbers()
+    def __init__(self, y: Any) -> None:
+        if y is None:
+            raise InputError("y is None; give an outcome for each curve")
+        if isinstance(y, Mapping):
+            y = pd.Series(y)
+            y = y.rename_axis(["id"] * y.index.nlevels)
+        elif getattr(y, "shape", ())[1:] == (1,):
+            y = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else np.asanyarray(y)[:, 0]
+        self.by_id, cells = isinstance(y, pd.Series), as_series(y, "y")
+        if cells.dtype.kind == "O" and pd.api.types.infer_dtype(cells.to_numpy()) == "boolean":
+            cells = cells.astype("boolean")
+        self.column = Column("y", cells)
+
+    def classes(self, family: str) -> Classes | None:
+        """What stands for no and for yes, or None where the fit is linear."""
+        if family == "gaussian":
+            return None
+        if labels := two_labels(self.column):
+            return labels
+        numbers = pd.unique(self.column.numbers())
+        numbers = numbers[~np.isnan(numbers)]
+        if self.column.cells.dtype.kind == "b" or (len(numbers) == 2 and set(numbers) == {0, 1}):
+            return 0, 1
+        if family == "auto":
+            return None
+        if len(numbers) != 2:
+            raise InputError(
+                Option("family", "'binomial'"),
+                f" needs outcomes of two kinds, got {len(numbers)}; recode them, or set ",
+                Option("family", "'gaussian'"),
+            )
+        return float(numbers.min()), float(numbers.max())
+
+    def of(self, curves: Curves, classes: Classes | None) -> Array:
+        """One outcome for each curve, NaN where it is missing. Classes become 0 and 1."""
+        column = self.column if classes is None else coded(self.column, classes)
+        if self.by_id:
+            return curves.roll.outcomes(column)
+        if len(column.cells) != len(curves):
+            raise InputError(
+                f"y has {len(column.cells)} outcomes for {len(curves)} curves; give one for each, "
+                f"in the order of curves.ids, or a Series indexed by id"
+            )
+        return column.numbers()

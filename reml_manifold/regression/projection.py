@@ -11,7 +11,7 @@ from reml_manifold.arrays import Array
 # The least damping, as a share of the coefficients' total variance. It stands just above rounding
 # error, and gives a basis function along which no curve varies a coefficient of zero.
 FLOOR = 1e-13
-_STRENGTHS = np.geomspace(1e3, FLOOR, 97)
+STRENGTHS = np.geomspace(1e3, FLOOR, 97)
 # Too little damping costs more than too much: in simulations, twice the likeliest does best.
 _CAUTION = 2.0
 
@@ -23,13 +23,17 @@ def effective_size(n: int, weights: Array | None) -> int:
 
 @dataclass(frozen=True)
 class Moments:
-    """The mean coefficients, and G, g and mean(Y²) about the means, of ``n`` subjects' worth."""
+    """The mean coefficients, and G, g and mean(Y²) about the means, of ``n`` subjects' worth.
+
+    ``dispersion`` is σ², where it is known.
+    """
 
     n: int
     mean: Array
     gram: Array
     cross: Array
     variance: float
+    dispersion: float | None = None
 
     @classmethod
     def accumulate(cls, blocks: Iterable[Array], weights: Array | None = None) -> "Moments":
@@ -49,6 +53,12 @@ class Moments:
         joint = scatter / n - np.outer(mean, mean)
         n = effective_size(n, weights)
         return cls(n, mean[:-1], joint[:-1, :-1], joint[:-1, -1], float(joint[-1, -1]))
+
+    def misfit(self, explained: Array) -> Array:
+        """The restricted deviance, less its determinant, of fits with these values of gᵀA⁻¹g."""
+        if self.dispersion is not None:
+            return -self.n * explained / self.dispersion
+        return (self.n - 1) * np.log((1 - explained / (self.variance or 1)).clip(FLOOR))
 
 
 @dataclass(frozen=True)
@@ -83,6 +93,16 @@ class Projections:
             damping = _reml_damping(moments)
         else:
             damping = np.full(len(moments.cross), max(shrinkage, FLOOR) * np.trace(moments.gram))
+        return cls._with_damping(moments, damping)
+
+    @classmethod
+    def with_precision(cls, moments: Moments, precision: Array) -> "Projections":
+        """Damp by a prior with these inverse variances, for moments of known dispersion."""
+        damping = precision * (moments.dispersion or 1) / moments.n
+        return cls._with_damping(moments, damping.clip(FLOOR * np.trace(moments.gram)))
+
+    @classmethod
+    def _with_damping(cls, moments: Moments, damping: Array) -> "Projections":
         root = lapack.dtrtri(np.linalg.cholesky(moments.gram + np.diag(damping)).T)[0]
         spread = np.eye(len(root)) - (root.T * damping) @ root
         return cls(moments, damping, root, moments.cross @ root, spread)
@@ -91,6 +111,11 @@ class Projections:
     def damped(self) -> Array:
         """A."""
         return self.moments.gram + np.diag(self.damping)
+
+    @property
+    def precision(self) -> Array:
+        """The inverse variances of the prior for which the damping stands."""
+        return self.damping * self.moments.n / self.noise_variance
 
     def coefficients(self, dimension: int) -> Array:
         """βₘ."""
@@ -103,7 +128,9 @@ class Projections:
 
     @property
     def noise_variance(self) -> float:
-        """σ̂², the residual variance of the largest model."""
+        """σ̂², the residual variance of the largest model, unless σ² is known."""
+        if self.moments.dispersion is not None:
+            return self.moments.dispersion
         explained = float(self.effects @ (2 * self.effects - self.spread @ self.effects))
         squares = self.moments.n * max(self.moments.variance - explained, 0)
         return float(squares / self.residual_df(len(self.effects)))
@@ -112,13 +139,22 @@ class Projections:
 def _reml_damping(moments: Moments) -> Array:
     """A damping chosen by restricted likelihood, with the slope's coefficients as random.
 
-    Their variances fall like j⁻⁴ (a smooth slope), or are all equal (a rough one). A rough slope
-    taken by chance is very wrong, so it must lower the deviance by 10, or by 0.1 for each subject.
+    Their variances fall like j⁻⁴ (a smooth slope), or are all equal (a rough one).
     """
     flat = np.ones(len(moments.cross))
-    smooth_deviance, smooth = _best_multiple(moments, np.cumsum(flat) ** 4)
-    rough_deviance, rough = _best_multiple(moments, flat)
-    damping = rough if smooth_deviance - rough_deviance > min(10, moments.n / 10) else smooth
+    smooth, rough = _best_multiple(moments, np.cumsum(flat) ** 4), _best_multiple(moments, flat)
+    return cautious_choice(moments, smooth, rough)
+
+
+def cautious_choice(
+    moments: Moments, smooth: tuple[float, Array], rough: tuple[float, Array]
+) -> Array:
+    """The damping to use, from the least deviance and the likeliest damping of each shape.
+
+    A rough slope taken by chance is very wrong, so it must lower the deviance by 10, or by 0.1 for
+    each subject.
+    """
+    damping = rough[1] if smooth[0] - rough[0] > min(10, moments.n / 10) else smooth[1]
     return (_CAUTION * damping).clip(FLOOR * np.trace(moments.gram))
 
 
@@ -132,11 +168,10 @@ def _best_multiple(moments: Moments, shape: Array) -> tuple[float, Array]:
     joint = np.zeros((size + 1, size + 1), order="F")
     joint[:-1, :-1], joint[:-1, -1] = moments.gram * np.outer(scale, scale), moments.cross * scale
     diagonal, beside = lapack.dsytrd(joint, overwrite_a=True)[1:3]
-    strengths = _STRENGTHS * diagonal[:-1].sum()
+    strengths = STRENGTHS * diagonal[:-1].sum()
     links = np.tile(np.append(beside[:-1], 0), len(strengths))[:-1]
     pivots = lapack.dpttrf(np.add.outer(strengths, diagonal[:-1]).ravel(), links)[0]
     pivots = pivots.reshape(-1, size)
-    unexplained = 1 - beside[-1] ** 2 / pivots[:, -1] / (moments.variance or 1)
-    deviances = (moments.n - 1) * np.log(unexplained.clip(FLOOR))
+    deviances = moments.misfit(beside[-1] ** 2 / pivots[:, -1])
     deviances += np.log(pivots / strengths[:, None]).sum(1)
     return deviances.min(), strengths[deviances.argmin()] * shape

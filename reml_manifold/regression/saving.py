@@ -26,7 +26,7 @@ from reml_manifold.storage.fields import Document
 
 def regression_document(trained: Trained) -> Document:
     """The document of a fit, with the options that it was made under."""
-    settings, model, selection, report = trained
+    settings, model, selection, report, _ = trained
     risk, scaling = settings.risk, model.route.scaling
     return {
         "options": {
@@ -37,6 +37,7 @@ def regression_document(trained: Trained) -> Document:
             "dimension": settings.dimension,
             "route": settings.route,
             "robust": "auto" if settings.robust == "auto" else bool(settings.robust),
+            "family": settings.family,
             # These two are rebuilt from the fit: only whether they were given is kept.
             "fpca": settings.fpca is not None,
             "domain": settings.domain is not None,
@@ -48,6 +49,7 @@ def regression_document(trained: Trained) -> Document:
             "n_left_out": report.n_left_out,
             "n_missing": report.n_missing,
             "r_squared": report.r_squared,
+            "p_value": trained.p_value,
         },
         "selection": {"contrast": selection.contrast, "penalty": selection.penalty},
         "route": _route_document(model.route),
@@ -62,6 +64,8 @@ def regression_document(trained: Trained) -> Document:
             "intercept": model.intercept,
             "noise_variance": model.noise_variance,
             "residual_df": model.residual_df,
+            "error_root": model.error_root,
+            "classes": model.classes,
         },
     }
 
@@ -81,6 +85,7 @@ def read_regression(document: Document) -> Trained:
             dimension=options["dimension"],
             route=options["route"],
             robust=options["robust"],
+            family=options["family"],
             fpca=clone(route.fpca) if options["fpca"] and isinstance(route, ScoreRoute) else None,
             domain=ends if options["domain"] else None,
         ),
@@ -96,9 +101,12 @@ def read_regression(document: Document) -> Trained:
             intercept=model["intercept"],
             noise_variance=model["noise_variance"],
             residual_df=model["residual_df"],
+            error=None if model["error_root"] is None else np.array(model["error_root"], float),
+            classes=model["classes"] and tuple(model["classes"]),
         ),
         Selection(np.array(selection["contrast"], float), np.array(selection["penalty"], float)),
         Report(report["n_curves"], report["n_left_out"], report["n_missing"], report["r_squared"]),
+        report["p_value"],
     )
 
 

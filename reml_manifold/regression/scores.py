@@ -1,6 +1,6 @@
 """Sparse, noisy or irregular curves: coefficients as conditional expectations under a REML fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,6 +9,7 @@ from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.estimators.fpca import FunctionalPCA
+from reml_manifold.inference.intervals import eigenfunction_errors
 from reml_manifold.regression.risks import Functions, fine_rule
 from reml_manifold.screening.limits import Limits
 
@@ -68,6 +69,18 @@ class ScoreRoute:
         if direction is None:
             return scores, np.zeros(len(curves))
         return scores, covariances @ direction @ direction
+
+    def span_variance(self, times: Array, direction: Array) -> Array:
+        """The variance of Σ directionₖ ψₖ at the user's times, from the error of the ψₖ's span.
+
+        A turn within the span turns the scores too, and leaves the slope as it is.
+        """
+        model = self.fpca.model_
+        span = np.linalg.qr(model.parameters.factor.T)[0]
+        off = np.eye(len(span)) - span @ span.T
+        across = off @ model.uncertainty.eigenfunctions @ off
+        model = replace(model, uncertainty=replace(model.uncertainty, eigenfunctions=across))
+        return eigenfunction_errors(model, times, 0) ** 2 @ direction**2
 
     def describe(self) -> str:
         """How the curves became coefficients, in words."""

@@ -152,21 +152,23 @@ _REGRESSION_1 = {
         **_moved("route", "domain", "loadings", "root", *_SAME_IN_SLOPE),
     },
     "options": _RECORD,
-    **_moved("selection", "training"),
+    "training": _RECORD,
+    **_moved("selection"),
 }
 
 
 def _regression_1_to_2(old: Document) -> Document:
     model, curves = old["model"], old["model"]["curves"]
     return {
-        "options": old["options"] | {"robust": False},
+        "options": old["options"] | {"robust": False, "family": "gaussian"},
         "axes": _axes_1_to_2(model["axes"]),
         "domain": model["domain"],
-        "report": old["training"],
+        "report": old["training"] | {"p_value": None},
         "selection": old["selection"],
         "route": _grid_1_to_2(curves) if "grid" in curves else _fpca_1_to_2(curves),
         "model": {name: model[name] for name in _SAME_IN_SLOPE}
-        | {"integrals": model["loadings"], "covariance_root": model["root"]},
+        | {"integrals": model["loadings"], "covariance_root": model["root"]}
+        | {"error_root": None, "classes": None},
     }
 
 

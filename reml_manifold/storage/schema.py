@@ -177,10 +177,12 @@ def _regression_rules(regression: Document, sizes: Sizes) -> dict[str, bool]:
     route, is_eigen = regression["route"], regression["model"]["basis"] == "eigen"
     is_grid = "times" in route
     features = route["times"] if is_grid else route["model"]["components"]["factor"]
+    size = sizes.get("S", sizes["m"])
     return {
+        "the error covers the coefficients": size >= sizes["m"],
         "there is a coefficient": sizes["m"] > 0,
         "F counts the route's times or components": sizes["F"] == len(features) > 0,
-        "the eigenfunctions exist": not is_eigen or (not is_grid and sizes["m"] <= sizes["F"]),
+        "the eigenfunctions exist": not is_eigen or (not is_grid and size <= sizes["F"]),
     }
 
 
@@ -195,12 +197,19 @@ FUNCTIONAL_REGRESSION = Part(
             "dimension": (COUNT, None),
             "route": TEXT,
             "robust": ("auto", FLAG),
+            "family": TEXT,
             "fpca": FLAG,
             "domain": FLAG,
         },
         "axes": AXES,
         "domain": array(2),
-        "report": {"n_curves": COUNT, "n_left_out": COUNT, "n_missing": COUNT, "r_squared": NUMBER},
+        "report": {
+            "n_curves": COUNT,
+            "n_left_out": COUNT,
+            "n_missing": COUNT,
+            "r_squared": NUMBER,
+            "p_value": (NUMBER, None),
+        },
         "selection": {"contrast": array("D"), "penalty": array("D")},
         "route": (GRID, FUNCTIONAL_PCA),
         "model": {
@@ -214,6 +223,8 @@ FUNCTIONAL_REGRESSION = Part(
             "intercept": NUMBER,
             "noise_variance": NUMBER,
             "residual_df": POSITIVE,
+            "error_root": (array("S", "S"), None),
+            "classes": (ListOf((TEXT, NUMBER), 2), None),
         },
     },
     _regression_rules,

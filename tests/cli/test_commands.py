@@ -118,6 +118,21 @@ def test_regress_matches_by_id_and_its_model_predicts(run, visits, outcomes):
     assert run("predict r/model.json visits.csv --times 3").err.endswith("leave out --times\n")
 
 
+def test_regress_fits_two_labels_by_log_odds(run, visits, outcomes):
+    labels = (outcomes > outcomes.median()).map({True: "sick", False: "healthy"})
+    labels.rename("outcome").rename_axis("id").to_csv("labels.csv")
+    expected = rm.FunctionalRegression().fit(visits, labels)
+    assert run("regress visits.csv labels.csv --out r") == (0, expected.summary() + "\n", "")
+    assert "'sick' against 'healthy'" in expected.summary()
+    slope, fitted = table("r/slope.csv"), table("r/fitted.csv").set_index("id")
+    assert_allclose(slope["upper"], expected.slope_band(slope["time"])["upper"])
+    assert_allclose(table("r/effects.csv")["p_value"], expected.effect_table()["p_value"])
+    assert list(fitted["outcome"]) == list(labels[fitted.index])
+    printed = table(io.StringIO(run("predict r/model.json visits.csv").out))
+    assert_allclose(printed["fit"], expected.predict(visits))
+    assert "is not a number" in run("regress visits.csv labels.csv --family gaussian").err
+
+
 def test_predict_prints_in_batches_what_it_would_write(run, model, visits, monkeypatch):
     monkeypatch.setattr(outputs, "_ROWS_AT_ONCE", 14)
     line = "predict model.json visits.csv --times 10 55.5 --level 0.8 --interval measurement"
