@@ -35,12 +35,14 @@ class Outcomes:
             return None
         if labels := two_labels(self.column):
             return labels
-        numbers = pd.unique(self.column.numbers())
-        numbers = numbers[~np.isnan(numbers)]
-        if self.column.cells.dtype.kind == "b" or (len(numbers) == 2 and set(numbers) == {0, 1}):
+        if self.column.cells.dtype.kind == "b":
             return 0, 1
+        numbers = self.column.numbers()
+        numbers = numbers[~np.isnan(numbers)]
         if family == "auto":
-            return None
+            no, yes = np.count_nonzero(numbers == 0), np.count_nonzero(numbers == 1)
+            return (0, 1) if no and yes and no + yes == len(numbers) else None
+        numbers = np.unique(numbers)
         if len(numbers) != 2:
             raise InputError(
                 Option("family", "'binomial'"),
