@@ -79,7 +79,21 @@ class Roll:
             )
         return self._look_up(column, labels, "entry")
 
-    def _labels(self, cells: pd.Series) -> pd.Index:
+    def check_order(self, y: pd.Series | pd.DataFrame) -> None:
+        """Refuse outcomes by id in another order, which a later step would pair by position."""
+        labels, source = self._labels(y), self.source.ids
+        if len(labels) != len(self.ids) or labels.equals(self.ids):
+            return
+        are_ids = labels.isin(source)
+        if _may_be_rows(labels):
+            rows = pd.RangeIndex(len(source))
+            in_step = labels.isin(rows).all() and source.take(labels).equals(self.ids)
+            if not are_ids.all() or (in_step and not rows.isin(source).all()):
+                return
+        if are_ids.any():
+            raise InputError(f"y holds the curves' ids in another order; {_REORDER}")
+
+    def _labels(self, cells: pd.Series | pd.DataFrame) -> pd.Index:
         """The index, spelt as the ids are: several levels stand for ids from several columns."""
         index = cells.index
         if self.ids.inferred_type != "string":

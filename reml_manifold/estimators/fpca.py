@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 from reml_manifold.arrays import Array
 from reml_manifold.bases import Basis
+from reml_manifold.data.collection import InMemory
 from reml_manifold.data.curves import Curves, as_curves
 from reml_manifold.data.simulation import Seed
 from reml_manifold.data.visits import is_table
@@ -165,6 +166,9 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
 
     def fit(self, curves: Any, y: Any = None) -> "FunctionalPCA":
         """Choose and fit the model. ``y`` is there for scikit-learn's pipelines."""
+        data = as_collection(curves)
+        if isinstance(y, pd.Series | pd.DataFrame) and isinstance(data, InMemory):
+            data.curves.roll.check_order(y)
         options = {name: getattr(self, name) for name in _OPTIONS}
         bar = tqdm(
             desc="Fitting",
@@ -175,7 +179,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
             disable=not self.progress,
         )
         with bar, one_blas_thread():
-            fitted = train(options, as_collection(curves), bar.update)
+            fitted = train(options, data, bar.update)
         self._adopt(fitted)
         report, rows = fitted.report, fitted.rows_aside
         if rows is not None:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
 
@@ -104,3 +105,15 @@ def test_a_pickled_subset_holds_no_other_id(dense):
     stored = pickle.dumps(named(dense, TEXT)[[3, 4]])
     assert list(pickle.loads(stored).ids) == ["s3", "s4"]
     assert b"s119" not in stored
+
+
+@every_kind_of_id
+def test_a_pipeline_of_scores_cannot_take_outcomes_in_another_order(dense, ids):
+    curves, y = named(dense, ids), pd.Series(dense.y, ids)
+    pipeline = make_pipeline(rm.FunctionalPCA(3, 6, smoothing=0), LinearRegression())
+    with pytest.raises(rm.InputError, match="reindex"):
+        pipeline.fit(curves, y[::-1])
+    with pytest.raises(ValueError, match="reindex"):
+        cross_val_score(pipeline, curves, y.sample(frac=1, random_state=0), cv=2)
+    for in_order in (y, pd.Series(dense.y), pd.Series(dense.y, 41 * FROM_0)):
+        assert cross_val_score(pipeline, curves, in_order, cv=2, error_score="raise").min() > 0.9
