@@ -100,9 +100,9 @@ class PowerScale:
 
     @cached_property
     def _end_slopes(self) -> tuple[float, float]:
-        """Below ``low``, a positive power takes the chord, so that it stays exact at the origin."""
+        """Below ``low``, a root takes the chord, so that it stays exact at the origin."""
         tangent = abs(self.power) or 1.0
-        low = (1.0 if self.power > 0 else tangent) * self.low ** (self.power - 1)
+        low = (1.0 if 0 < self.power < 1 else tangent) * self.low ** (self.power - 1)
         return low, tangent * self.high ** (self.power - 1) if self.power <= 0 else 1.0
 
 

@@ -31,10 +31,9 @@ class WeightSums(NamedTuple):
 
 
 class ErrorSums(NamedTuple):
-    """Over the measurements that have a standard error s: their number, Σs² and Σs⁻⁴."""
+    """Over the measurements that have a standard error s: their number and Σs⁻⁴."""
 
     n_measurements: int = 0
-    squares: float = 0.0
     information: float = 0.0
 
     @classmethod
@@ -44,7 +43,7 @@ class ErrorSums(NamedTuple):
             return cls()
         with np.errstate(divide="ignore", over="ignore"):
             precisions = 1 / np.square(errors)
-            return cls(len(errors), float(errors @ errors), float(precisions @ precisions))
+            return cls(len(errors), float(precisions @ precisions))
 
     @property
     def typical(self) -> float:

@@ -234,9 +234,10 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         model = _reaching(self._model, extrapolate)
         return self._by_subject(curves, slips.of_admitted, frames.scores, model)
 
-    def score_errors(self, curves: Any) -> pd.DataFrame:
+    def score_errors(self, curves: Any, *, extrapolate: bool = False) -> pd.DataFrame:
         """The standard errors of :meth:`transform`, with the model taken as known."""
-        return self._by_subject(curves, slips.of_admitted, frames.score_errors, self._model)
+        model = _reaching(self._model, extrapolate)
+        return self._by_subject(curves, slips.of_admitted, frames.score_errors, model)
 
     def posterior(self, curves: Any) -> subjects.Scores:
         """Each subject's expected scores (n, r) and their covariances (n, r, r), as arrays."""
@@ -296,22 +297,24 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         table = partial(table, targets=Targets(self._times(times)))
         return by_subject(partial(slips.of_admitted, limits, table), curves, self.axes_)
 
-    def residuals(self, curves: Any, *, predictive: bool = False) -> pd.DataFrame:
+    def residuals(
+        self, curves: Any, *, predictive: bool = False, extrapolate: bool = False
+    ) -> pd.DataFrame:
         """Each row, with ``fit``, ``residual`` and ``standardised`` on the components' scale.
 
         ``held_out`` is the fit from the subject's other visits.
         With ``predictive=True`` all are those of the model that predicts, on its scale.
         """
-        model = self._fitted.predictive if predictive else self._model
+        model = _reaching(self._fitted.predictive if predictive else self._model, extrapolate)
         return self._by_subject(curves, slips.of_every_row, frames.residuals, model)
 
-    def outliers(self, curves: Any) -> pd.DataFrame:
+    def outliers(self, curves: Any, *, extrapolate: bool = False) -> pd.DataFrame:
         """Each subject's ``n_points``, squared Mahalanobis ``distance`` and ``p_value``.
 
         The least likely come first. ``worst_time`` and ``worst_value`` name the visit that the
         subject's others predict worst, by ``worst_residual`` standard deviations.
         """
-        model = self._fitted.predictive
+        model = _reaching(self._fitted.predictive, extrapolate)
         table = self._by_subject(curves, slips.of_every_subject, frames.outliers, model)
         return table.sort_values(["p_value", "distance"], ascending=[True, False])
 

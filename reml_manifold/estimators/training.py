@@ -67,15 +67,15 @@ def train(options: dict[str, Any], data: Collection, tick: Callable[[], Any]) ->
     data, extent = calibrate_weights(data, given)
     extent.check_identifiable(settings.fit_mean)
     main = predictive = _fit_on(_given_scale(settings, extent), data, extent, settings, tick)
-    # Known errors are in the values' units, so they keep the model there unless the user says so.
-    is_bound = settings.power is not None and extent.errors.n_measurements
-    if may_bend := settings.chooses_scale and not is_bound:
+    if settings.chooses_scale:
         predictive = _on_best_scale(main, data, extent, settings, tick)
         main = predictive if settings.power is None else main
     total = main.log_likelihood * (extent.n_curves / extent.weights.total)
     report = Report.of(main.choice, main.stage, given, listing.count(rows), total)
     report = replace(report, cautions=[*find_clash(data, given.axes), *report.cautions])
-    is_nonnegative = extent.least >= 0 and (may_bend or not predictive.model.scale.is_identity)
+    is_nonnegative = extent.least >= 0 and (
+        settings.chooses_scale or not predictive.model.scale.is_identity
+    )
     speaker = replace(predictive.model, is_nonnegative=is_nonnegative)
     model = speaker if predictive is main else main.model
     limits = limits.blurred(given.spread(centred=True))

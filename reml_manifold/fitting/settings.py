@@ -59,6 +59,8 @@ class Settings:
         smoothing = None if str(smoothing) == "auto" else smoothing_of(smoothing)
         if not (isinstance(robust, bool | np.bool_) or str(robust) == "auto"):
             raise InputError(Option("robust"), f" must be 'auto', True or False, got {robust!r}")
+        if not isinstance(fit_mean := options["fit_mean"], bool | np.bool_ | int):
+            raise InputError(Option("fit_mean"), f" must be True or False, got {fit_mean!r}")
         if robust == "auto":  # The paper's estimator takes the data as they are.
             robust = smoothing is None or any(smoothing.values())
         return cls(
@@ -73,7 +75,7 @@ class Settings:
             power=_power(options["scale"]),
             predictive=options["predictive"],
             robust=bool(robust),
-            fit_mean=bool(options["fit_mean"]),
+            fit_mean=bool(fit_mean),
             noise_variance=options["noise_variance"],
             criterion=options["criterion"],
             solver=options["solver"],

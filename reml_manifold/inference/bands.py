@@ -3,6 +3,7 @@
 On a bent scale, a subject's curve is the measurement to expect at each time, given its level there.
 """
 
+from dataclasses import replace
 from itertools import combinations_with_replacement, product
 from math import comb, factorial
 from typing import Any, NamedTuple
@@ -39,6 +40,8 @@ def subject_bands(
     model: Model, curves: Curves, targets: Targets, request: Request, width: Any
 ) -> Band:
     """Each subject's curve, with limits at ``width`` standard deviations on the model's scale."""
+    if model.scale.power < 1:  # The scale is steep there, so one stray value would sink the curve.
+        curves = replace(curves, values=curves.values.clip(model.scale.origin))
     if request.derivative and not model.scale.is_identity:
         return _bent_derivative(model, curves, targets, request, width)
     orders = np.eye(request.derivative + 1)[-1]

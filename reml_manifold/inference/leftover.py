@@ -41,6 +41,9 @@ def estimate_leftover(curves: Curves, structure: Structure, parameters: Paramete
     if parameters.layout.n_noise and _cannot_tell(curves, rank):
         return Leftover(0.0, float(structure.observation.variance(_TIMES, parameters.noise).max()))
     count = max(_TAIL_FUNCTIONS, _TAIL_REACH * rank)
+    if _common_times(curves, 2 * (rank + count)) is not None:
+        # With under two times for each function, the roughest would pass for smoother ones.
+        count = _TAIL_FUNCTIONS
     fine = structure.basis.refined(rank + count)
     finer = structure.with_basis(fine)
     parameters = finer.carried(parameters, structure)
@@ -58,17 +61,21 @@ def estimate_leftover(curves: Curves, structure: Structure, parameters: Paramete
     return Leftover(_HIDDEN * score / information, _HIDDEN / np.sqrt(information))
 
 
+def _common_times(curves: Curves, most: int) -> Array | None:
+    """The distinct times, unless there are more than so many."""
+    times = curves.stored_times
+    if len(np.unique(times[: _FIRST_ROWS + most])) > most:
+        return None
+    return distinct if len(distinct := np.unique(times)) <= most else None
+
+
 def _cannot_tell(curves: Curves, rank: int) -> bool:
     """Whether a few common visits leave room for any of the noise to be curve.
 
     The noise is known by its having one variance in all the directions that the components leave
     free, or by replicates. With two such directions or fewer, that is hardly any evidence.
     """
-    times = curves.stored_times
-    if (
-        len(np.unique(times[:_FIRST_ROWS])) > rank + 2
-        or len(distinct := np.unique(times)) > rank + 2
-    ):
+    if (distinct := _common_times(curves, rank + 2)) is None:
         return False
     owners = np.repeat(np.arange(len(curves)), curves.counts)
     cells = owners * len(distinct) + np.searchsorted(distinct, curves.times)

@@ -7,6 +7,7 @@ import numpy as np
 
 from reml_manifold.arrays import Array
 from reml_manifold.bases import Basis
+from reml_manifold.data.curves import Curves
 from reml_manifold.data.powers import IDENTITY, PowerScale
 from reml_manifold.data.scaling import Scaling
 from reml_manifold.fitting.stages import Stage
@@ -25,7 +26,7 @@ class Model:
     n_curves, n_effective : int, float
         The subjects that were fitted, and how many of equal weight would say as much.
     error_variance : float or None
-        The mean square of the known errors on the standardised scale, where there were any.
+        The usual square of a known error on the standardised scale, where there were any.
     scale : PowerScale
         What is applied to the values first. Everything here is on that scale.
     is_nonnegative : bool
@@ -45,14 +46,13 @@ class Model:
     def of(cls, choice: Choice, stages: list[Stage], scale: PowerScale) -> "Model":
         """The model that was chosen for these stages, whose curves are on that scale."""
         structure, fit, extent = choice.structure, choice.fit, stages[-1].extent
-        count, squares, _ = extent.errors
         return cls(
             replace(structure, scaling=structure.scaling.a_little_wider()),
             _with_fixed_signs(fit.optimum.parameters, structure.basis),
             estimate_uncertainty(fit, structure, stages[-1].sample, stages[0].sample.curves),
             extent.n_curves,
             extent.weights.n_effective,
-            squares / count / structure.scaling.spread**2 if count else None,
+            _usual_error_variance(stages[0].sample.curves, structure.scaling.spread),
             scale,
         )
 
@@ -104,6 +104,14 @@ class Model:
         """The variance of the noise, beside any known errors."""
         observation, scaling = self.structure.observation, self.scaling
         return observation.variance(scaling.times(times), self.parameters.noise) * scaling.spread**2
+
+
+def _usual_error_variance(curves: Curves, spread: float) -> float | None:
+    """The mean square, winsorised at the 99th centile: a huge error marks a row as worthless."""
+    if (errors := curves.columns.get("standard_error")) is None:
+        return None
+    usual = np.minimum(errors, np.quantile(errors, 0.99, method="lower"))
+    return float(np.mean(np.square(usual / spread)))
 
 
 def _with_fixed_signs(parameters: Parameters, basis: Basis) -> Parameters:

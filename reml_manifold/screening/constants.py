@@ -14,6 +14,9 @@ TIME_REACHES = 5.0
 FOLLOW_UP_REACHES = 50.0
 """The same for late times that several subjects share, such as a year's check after a month."""
 
+NINES = [10**digits - 1 for digits in range(2, 10)]
+"""Codes for a missing time, which several subjects share without its being a visit."""
+
 LEAST_SHARE_OF_RANGE = 1 / 3
 """A gap narrower than this share of the rest's range is not far, even beside a hard floor."""
 

@@ -43,6 +43,8 @@ def fence(role: str, rest: Ends, sign: int, reaches: float | None = None) -> flo
     reaches = reaches or (constants.VALUE_REACHES if role == "value" else constants.TIME_REACHES)
     widths = [reaches * (tail[0] - sign * rest.mean), constants.LEAST_SHARE_OF_RANGE * (high - low)]
     if role == "value":
+        if sign < 0 and low >= 0:  # A long upper tail is no reason to expect a negative value.
+            widths[1] = min(widths[1], low)
         ratio = constants.RARE ** (-1 / (len(tail) - 1)) - 1
         widths.append(ratio * np.sum(tail - tail[-1]))
     return sign * float(tail[0] + max(widths))
@@ -66,21 +68,24 @@ def _widest_gap(
     if len(ends.outer) < 3:
         return None
     (low, high), count = ends.span, partial(_count_by_bin, role, ends.span)
-    if (step := ends.count // _GLIMPSE) > 1:
+    few_negative = role == "value" and low < 0 and ends.tail(-1)[-1] <= 0
+    if (step := ends.count // _GLIMPSE) > 1 and not few_negative:
         # Some of the numbers leave every gap that all of them do, so a glimpse clears most data.
         # It cannot count what lies beyond a gap, so it rules out only a side with nearly all of it.
         glimpse = data.total(partial(count, step))
         if not _empty_runs(glimpse, most=0.99 * glimpse.sum()):
             return None
     real_sides = set()
-    for sign, middle in _empty_runs(data.total(partial(count, 1)), most):
+    runs = _empty_runs(data.total(partial(count, 1)), most)
+    cuts = [(sign, low + (high - low) * (middle / _BINS)) for sign, middle in runs]
+    for sign, cut in cuts + [(-1, -np.finfo(float).tiny)] * bool(few_negative):
         if sign in real_sides:
             continue
-        cut = low + (high - low) * (middle / _BINS)
         inner, outer = ((low, cut), (cut, high))[::sign]
         gap = Gap(role, sign, data.total(partial(_ends, role, inner)), outer)
         nearest = data.total(partial(_ends, role, outer)).span[sign < 0]
-        if sign * nearest > sign * fence(role, gap.rest, sign):
+        is_few = ends.count - gap.rest.count <= most
+        if is_few and sign * nearest > sign * fence(role, gap.rest, sign):
             gap = gap._replace(beyond=(nearest, high) if sign > 0 else (low, nearest))
             if not is_real(gap):
                 return gap

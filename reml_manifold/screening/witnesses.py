@@ -37,7 +37,8 @@ def is_real(data: Collection, gap: Gap) -> bool:
         return True
     if gap.role == "value":
         return _time_explains(data, gap, numbers, np.unique(times))
-    is_follow_up = gap.sign > 0 and evidence.n_far_subjects >= constants.SEVERAL
+    is_code = np.isin(numbers, constants.NINES).all()
+    is_follow_up = gap.sign > 0 and evidence.n_far_subjects >= constants.SEVERAL and not is_code
     if is_follow_up and gap.beyond[0] < fence("time", gap.rest, 1, constants.FOLLOW_UP_REACHES):
         return True
     return evidence.n_far_subjects > max(evidence.n_subjects / 2, 1)

@@ -31,7 +31,9 @@ def suggest_scale(search: Search, whole: Extent) -> PowerScale | None:
     slope = _slope_in_bend(search, curves) / n
     if abs(slope) < max(c.SKEW_SCORE, c.STANDARD_ERRORS / np.sqrt(n)):
         return None
-    if len(np.unique(curves.values)) <= 2:  # Every scale makes the same of two values.
+    origins = [o for o in _origins(curves.values, whole) if _errors_carry_over(curves, o)]
+    # Every scale makes the same of two values.
+    if not origins or len(np.unique(curves.values)) <= 2:
         return None
     given = _loss(search.fit, search.stage.scaling.spread), search.fit.parameters
     # A density rewards any scale that spreads a heap at the least value, so the heap has no vote.
@@ -43,7 +45,7 @@ def suggest_scale(search: Search, whole: Extent) -> PowerScale | None:
         _climb(
             profile, given, c.POWERS[int(slope > 0)], partial(_scale_on, o, curves.values, whole)
         )
-        for o in _origins(curves.values, whole)
+        for o in origins
     ]
     gain, scale = max(trials, key=lambda trial: trial[0])
     return scale if gain > least_gain(n) and scale.power != 1 else None
@@ -61,8 +63,10 @@ def scale_for(power: float, origin: float, whole: Extent) -> PowerScale:
 
 
 def _scale_on(origin: float, values: Array, whole: Extent, power: float) -> PowerScale:
-    """A negative power's inverse explodes, so it goes straight above the highest values' mean."""
+    """The scale, straight in a tail where its inverse would explode or plunge to the origin."""
     scale = scale_for(power, origin, whole)
+    if power > 1:
+        return replace(scale, low=_lowest_mean(values) - origin)
     return scale if power >= 0 else replace(scale, high=-_lowest_mean(-values) - origin)
 
 
@@ -73,6 +77,9 @@ def _slope_in_bend(search: Search, curves: Curves) -> float:
     bent = replace(
         curves, values=curves.values + _BEND * structure.scaling.spread * standard**2 / 2
     )
+    if (errors := curves.columns.get("standard_error")) is not None:
+        errors = errors * (1 + _BEND * standard)
+        bent = replace(bent, columns=bent.columns | {"standard_error": errors})
     rise = StoredLoss.of(bent, structure).at(fit.parameters).value - fit.evaluation.totals.value
     weights = 1.0 if curves.weights is None else curves.weights.repeat(curves.counts)
     return float(np.sum(weights * standard) - rise / _BEND)
@@ -85,6 +92,15 @@ def _origins(values: Array, whole: Extent) -> list[float]:
     """
     near = 2 * whole.least - _lowest_mean(values[values > whole.least])
     return [near] if whole.least <= 0 else [0.0] if near <= 0 else [0.0, near]
+
+
+def _errors_carry_over(curves: Curves, origin: float) -> bool:
+    """The delta method holds only for known errors that are small beside the way to the origin."""
+    if (errors := curves.columns.get("standard_error")) is None:
+        return True
+    # An origin below zero may owe its distance to those very errors.
+    is_large = c.STANDARD_ERRORS * errors > curves.values - max(origin, 0)
+    return bool(is_large.mean() <= c.TAIL_SHARE)
 
 
 def _lowest_mean(values: Array) -> float:

@@ -161,3 +161,57 @@ def test_a_heap_of_zeros_does_not_bend_the_scale():
     rng, curves = np.random.default_rng(0), LOGS.curves
     values = (5 + curves.values) * (rng.random(300) < 0.6).repeat(curves.counts)
     assert rm.FunctionalPCA().fit(replace(curves, values=values)).predictive_scale_.power > 0.25
+
+
+def test_a_long_lower_tail_is_not_predicted_to_plunge():
+    def lowered(curves):
+        return replace(curves, values=100 - np.exp(curves.values))
+
+    model, new = rm.FunctionalPCA().fit(lowered(LOGS.curves)), lowered(NEW.curves)
+    scale = model.predictive_scale_
+    assert scale.power > 1
+    below = scale.origin + scale.low - np.array([0.0, 5, 50])
+    np.testing.assert_allclose(scale.slope(below), scale.slope(below[:1] + 1e-9)[0], rtol=1e-6)
+    assert model.predict(new, TIMES)["fit"].min() > new.values.min() - 3 * new.values.std()
+
+
+def with_errors(curves, errors):
+    frame = curves.to_frame().assign(se=errors)
+    frame["value"] += frame["se"] * np.random.default_rng(2).standard_normal(len(frame))
+    return rm.Curves.from_long(frame, standard_error="se")
+
+
+def test_small_known_errors_go_along_to_the_scale_that_suits():
+    curves = raised(LOGS.curves)
+    model = rm.FunctionalPCA().fit(with_errors(curves, 0.05 * curves.values))
+    assert model.predictive_scale_.describe("y") == "log(y)"
+    assert rm.FunctionalPCA().fit(with_errors(curves, 2.0)).predictive_scale_.is_identity
+
+
+def test_a_value_beneath_the_origin_counts_as_on_it(model):
+    visits = pd.DataFrame({"id": 1, "time": [0.2, 0.5, 0.8], "value": [1.0, 0.0, 1.5]})
+    beneath = visits.replace({"value": {0.0: -1.0}})
+    pd.testing.assert_frame_equal(model.predict(beneath, TIMES), model.predict(visits, TIMES))
+
+
+def test_one_worthless_row_does_not_widen_later_intervals():
+    frame, widths = with_errors(LOGS.curves, 0.1).to_frame(), []
+    for error in (0.1, 1e3):
+        frame.loc[7, frame.columns[-1]] = error
+        curves = rm.Curves.from_long(frame, standard_error=frame.columns[-1])
+        band = rm.FunctionalPCA().fit(curves).predict(curves, TIMES, interval="measurement")
+        widths.append((band["upper"] - band["lower"]).mean())
+    assert widths[1] == pytest.approx(widths[0], rel=0.01)
+
+
+@pytest.mark.parametrize("method", ["score_errors", "residuals", "outliers"])
+def test_every_table_of_subjects_can_extrapolate(model, method):
+    late = pd.DataFrame({"id": 1, "time": [0.5, 1.3], "value": [4.0, 9.0]})
+    with pytest.raises(rm.InputError, match="extrapolate=True"):
+        getattr(model, method)(late)
+    assert getattr(model, method)(late, extrapolate=True).notna().all(axis=None)
+
+
+def test_fit_mean_is_no_word():
+    with pytest.raises(rm.InputError, match="True or False"):
+        rm.FunctionalPCA(fit_mean="False").fit(LOGS.curves)

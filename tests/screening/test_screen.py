@@ -226,3 +226,18 @@ def test_units_shifts_sign_order_and_parts_do_not_matter(seed, unit, shift, n_pa
 def test_the_experiment_finds_a_slip_harmless():
     with pytest.warns(UserWarning, match="Set aside"):
         assert slips.one_slip(0, {"chick": interval_set("chick")})["moved"] < 1e-6
+
+
+def test_a_negative_code_among_skewed_positive_values_goes():
+    frame = table(300)
+    frame["value"] = np.exp(1.2 * (frame["value"] - frame["value"].mean()) / frame["value"].std())
+    assert aside(frame) == []
+    frame.loc[40, "value"] = -9.0
+    assert aside(frame) == listed(frame.loc[[40]], "impossible value")
+
+
+def test_a_code_for_a_time_in_three_of_many_subjects_is_no_follow_up():
+    frame, rows = table(300), [5, 500, 1500]
+    frame["time"] *= 50
+    frame.loc[rows, "time"] = 999.0
+    assert aside(frame) == listed(frame.loc[rows], "far time")
