@@ -63,11 +63,16 @@ def scale_for(power: float, origin: float, whole: Extent) -> PowerScale:
 
 
 def _scale_on(origin: float, values: Array, whole: Extent, power: float) -> PowerScale:
-    """The scale, straight in a tail where its inverse would explode or plunge to the origin."""
+    """The scale, straight in a tail where its inverse would plunge to the origin, or explode.
+
+    A shifted logarithm has the second danger too, as its origin is only a guess.
+    """
     scale = scale_for(power, origin, whole)
     if power > 1:
-        return replace(scale, low=_lowest_mean(values) - origin)
-    return scale if power >= 0 else replace(scale, high=-_lowest_mean(-values) - origin)
+        return replace(scale, low=_lowest_mean(values, share=0.5) - origin)
+    if power < 0 or (power == 0 and origin):
+        return replace(scale, high=-_lowest_mean(-values) - origin)
+    return scale
 
 
 def _slope_in_bend(search: Search, curves: Curves) -> float:
@@ -103,8 +108,8 @@ def _errors_carry_over(curves: Curves, origin: float) -> bool:
     return bool(is_large.mean() <= c.TAIL_SHARE)
 
 
-def _lowest_mean(values: Array) -> float:
-    count = int(c.TAIL_SHARE * len(values))
+def _lowest_mean(values: Array, share: float = c.TAIL_SHARE) -> float:
+    count = int(share * len(values))
     return float(np.partition(values, count)[: count + 1].mean())
 
 
