@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
-from scipy.stats.mstats import winsorize
 
 import reml_manifold as rm
 from problems.studies import with_errors
@@ -58,8 +57,9 @@ def test_a_new_measurement_has_its_own_error_or_the_usual_one(model):
     visits = pd.DataFrame({"id": 0, "time": 0.5, "standard_error": [0.0, 2.0, np.nan]})
     table = model.predict(CURVES, visits, interval="measurement", plug_in=True)
     variances = ((table["upper"] - table["fit"]) / 1.959964) ** 2
-    usual = np.mean(winsorize(CURVES.columns["standard_error"], (0, 0.01)) ** 2)
-    np.testing.assert_allclose(variances - variances[0], [0, 4, usual], rtol=1e-3)
+    errors = np.sort(CURVES.columns["standard_error"])
+    usual = np.mean(errors.clip(max=errors[int(0.99 * (len(errors) - 1))]) ** 2)
+    np.testing.assert_allclose(variances - variances[0], [0, 4, usual], rtol=1e-6)
 
 
 def test_measurements_without_their_errors_are_refused(model, tmp_path):
