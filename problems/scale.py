@@ -69,7 +69,7 @@ def fit_file(path: Path, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _count_passes(model: rm.FunctionalPCA, frame: pd.DataFrame) -> int:
-    """How often a fit goes over all the curves: three times to sample, then for the loss."""
+    """How often a fit goes over all the curves, whether to screen, to sample or for the loss."""
     with mock.patch.object(InMemory, "total", autospec=True, side_effect=InMemory.total) as total:
         model.fit(frame)
     return sum(len(call.args[0].curves) == model.model_.n_curves for call in total.call_args_list)
