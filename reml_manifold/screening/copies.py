@@ -1,5 +1,6 @@
 """Rows that were copied, as by a bad merge, told from replicates that happen to tie."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
@@ -100,7 +101,7 @@ def _may_tie(curves: Curves) -> bool:
         rises[offsets - offsets[0]] = True
         if not rises.all():
             key = np.repeat(np.sqrt(np.arange(last - first) + np.pi), np.diff(offsets))
-            key += np.e * times
+            key += math.e * times
             key += curves.values[rows]
             key.sort()
             if np.any(key[1:] == key[:-1]):
