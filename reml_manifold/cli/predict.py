@@ -23,7 +23,7 @@ from reml_manifold.io import write_table
 from reml_manifold.io.partitioned import with_text_ids
 from reml_manifold.io.visits import read_visits
 from reml_manifold.loading import load
-from reml_manifold.screening.limits import outside
+from reml_manifold.screening.limits import Limits
 
 _BAND = ("level", "interval", "derivative", "extrapolate")
 
@@ -104,7 +104,7 @@ def _scores(model: FunctionalPCA, arguments: Namespace) -> Table:
 def _check_domain(curves: Curves, model: Any, arguments: Namespace) -> None:
     """Try the subjects seen past the domain first, so that a refusal comes before any row."""
     curves = as_curves(curves, like=model.axes_)
-    if len(outside(curves.stored_times, model.domain_)):
+    if len(beyond := Limits(times=model.domain_).far_times(curves)):
         trial = _scores(model, arguments) if isinstance(model, FunctionalPCA) else model.predict
         with warnings.catch_warnings(action="ignore"):  # They come again, with the rows.
-            trial(curves[np.unique(curves.owners(outside(curves.times, model.domain_)))])
+            trial(curves[np.unique(curves.owners(beyond))])

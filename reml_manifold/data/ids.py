@@ -8,6 +8,7 @@ import pandas as pd
 
 from reml_manifold.arrays import Indices
 from reml_manifold.data.columns import Column, as_series, check_lengths
+from reml_manifold.data.ragged import owners_of
 from reml_manifold.data.roles import listed
 from reml_manifold.errors import InputError, Option
 
@@ -92,7 +93,7 @@ def group_rows(column: Column) -> tuple[pd.Index, Indices, Indices | None]:
 
 def row_owners(offsets: Indices, order: Indices | None) -> Indices:
     """The position of each row's subject, for rows as they stood before :func:`group_rows`."""
-    owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    owners = owners_of(offsets)
     if order is not None:
         owners[order] = owners.copy()
     return owners

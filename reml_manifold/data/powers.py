@@ -7,14 +7,15 @@ import numpy as np
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves
+from reml_manifold.data.ragged import owners_of
 
 
 @dataclass(frozen=True)
 class PowerScale:
     """g(y) = ±(y − ``origin``)^``power``, with the sign that makes it rise; or the logarithm.
 
-    Where y − origin leaves the range from ``low`` to ``high``, which holds the fitted values, g
-    goes on in a straight line. So every value has an image, and every band comes back finite.
+    Where y − origin leaves the range from ``low`` to ``high``, g goes on in a straight line. So
+    every value has an image, and every band comes back finite.
     """
 
     power: float = 1.0
@@ -78,7 +79,7 @@ class PowerScale:
         """Σ log g′(y) of each curve, which carries its log-likelihood to the user's units."""
         if self.is_identity:
             return np.zeros(len(curves))
-        owners = np.repeat(np.arange(len(curves)), curves.counts)
+        owners = owners_of(curves.offsets)
         return np.bincount(owners, np.log(self.slope(curves.values)), len(curves)).astype(float)
 
     def log_jacobian(self, curves: Curves) -> float:

@@ -22,6 +22,11 @@ def to_offsets(counts: Any) -> Indices:
     return np.append(0, np.cumsum(counts, dtype=np.intp))
 
 
+def owners_of(offsets: Indices) -> Indices:
+    """The position of the group that holds each row."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
 def largest_of_each(numbers: Array, offsets: Indices) -> Indices:
     """The row of the first largest number in each group that is not empty."""
     counts = np.diff(offsets)

@@ -335,7 +335,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
     ) -> Curves:
         """Draw new subjects from the fitted model, all measured at ``times``.
 
-        Where the model has known errors, each measurement gets one of their mean square.
+        Where the model has known errors, each measurement gets one of their usual size.
         """
         return draw_curves(self._fitted.predictive, n_curves, self._times(times), noise, seed)
 

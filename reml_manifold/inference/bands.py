@@ -86,7 +86,7 @@ def population_values(model: Model, levels: Array, variance: Any) -> Array:
 
 
 def _known_variance(model: Model, targets: Targets, levels: Array) -> Any:
-    """That of each new measurement's own error, or else the mean square of those fitted."""
+    """That of each new measurement's own error, or else the usual one among those fitted."""
     usual = (model.error_variance or 0.0) * model.scaling.spread**2
     if targets.errors is None:
         return usual

@@ -13,6 +13,7 @@ import numpy as np
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves
+from reml_manifold.data.ragged import owners_of
 from reml_manifold.losses.kernel import BlockLikelihood
 from reml_manifold.losses.layout import Parameters
 from reml_manifold.losses.stacks import diagonal, product, transpose
@@ -41,7 +42,7 @@ def estimate_leftover(curves: Curves, structure: Structure, parameters: Paramete
     if parameters.layout.n_noise and _cannot_tell(curves, rank):
         return Leftover(0.0, float(structure.observation.variance(_TIMES, parameters.noise).max()))
     count = max(_TAIL_FUNCTIONS, _TAIL_REACH * rank)
-    if _common_times(curves, 2 * (rank + count)) is not None:
+    if count > _TAIL_FUNCTIONS and _common_times(curves, 2 * (rank + count)) is not None:
         # With under two times for each function, the roughest would pass for smoother ones.
         count = _TAIL_FUNCTIONS
     fine = structure.basis.refined(rank + count)
@@ -77,7 +78,7 @@ def _cannot_tell(curves: Curves, rank: int) -> bool:
     """
     if (distinct := _common_times(curves, rank + 2)) is None:
         return False
-    owners = np.repeat(np.arange(len(curves)), curves.counts)
+    owners = owners_of(curves.offsets)
     cells = owners * len(distinct) + np.searchsorted(distinct, curves.times)
     return bool(len(cells) - len(np.unique(cells)) < len(curves) / 2)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.curves import Curves
+from reml_manifold.data.ragged import owners_of
 from reml_manifold.errors import InputError, Option
 from reml_manifold.inference.forecasts import with_straying
 from reml_manifold.inference.model import Model
@@ -94,10 +95,7 @@ def residuals(model: Model, curves: Curves) -> Residuals:
     """Compare each measurement with its subject's curve."""
     (means, covariances), times = scores(model, curves), curves.times
     curves = with_straying(model, model.scale.apply(curves))
-    owner, (fit, unseen) = (
-        np.repeat(np.arange(len(curves)), curves.counts),
-        np.empty((2, len(times))),
-    )
+    owner, (fit, unseen) = owners_of(curves.offsets), np.empty((2, len(times)))
     for start in range(0, len(times), step := _BATCH // means.shape[1] ** 2):
         rows = slice(start, start + step)
         functions = model.eigenfunctions(times[rows])

@@ -12,6 +12,7 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import Curves, as_curves
+from reml_manifold.data.ragged import owners_of
 from reml_manifold.errors import InputError, Option
 from reml_manifold.plots import style
 from reml_manifold.plots.components import component_label, drawing_grid, titled
@@ -151,7 +152,7 @@ def _pair_counts(curves: Curves) -> tuple[Array, Array]:
     steps = round(min(span / np.diff(distinct).min(), _MOST_CELLS)) if span else 0
     width = span / steps if steps else 1.0
     seen = np.zeros((len(curves), steps + 1), np.float32)
-    owners = np.repeat(np.arange(len(curves)), curves.counts)
+    owners = owners_of(curves.offsets)
     seen[owners, np.rint((curves.times - low) / width).astype(int)] = 1
     return low + width * (np.arange(steps + 2) - 0.5), seen.T @ seen
 

@@ -11,12 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 from reml_manifold.arrays import Array
 from reml_manifold.data.curves import as_curves
 from reml_manifold.plots import style
+from reml_manifold.plots.thinning import MOST_DOTS
 from reml_manifold.plots.time_axis import TimeAxis
 from reml_manifold.regression import FunctionalRegression
 from reml_manifold.regression.outcomes import Outcomes
 from reml_manifold.regression.projection import effective_size
-
-_MOST_DOTS = 5000
 
 
 def plot_selection(fit: FunctionalRegression, ax: Axes | None = None) -> Axes:
@@ -103,7 +102,7 @@ def plot_fitted(fit: FunctionalRegression, curves: Any, y: Any, ax: Axes | None 
     if fit.classes_:
         labels = (f"fitted probability of {fit.classes_[1]}", "observed share")
     ax = style.prepare(ax, "Observed against fitted", *labels)
-    shown = rows[:: 1 + max(len(rows) - 1, 0) // _MOST_DOTS]
+    shown = rows[:: 1 + max(len(rows) - 1, 0) // MOST_DOTS]
     style.dots(ax, fitted[shown], observed[shown])
     if len(rows):
         ax.axline((fitted[rows[0]],) * 2, slope=1, color="0.6", linewidth=0.8, zorder=1)

@@ -15,6 +15,7 @@ from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.axes import Axes
 from reml_manifold.data.collection import Collection
 from reml_manifold.data.curves import Curves
+from reml_manifold.data.ragged import owners_of
 from reml_manifold.screening import constants
 
 # A clash of many ids shows in this many rows, so no more are read.
@@ -52,7 +53,7 @@ def _differences(curves: Curves) -> list[Array]:
         return none
     if (step := len(curves.values) // _GLIMPSE) > 1:
         curves = curves[::step]
-    times, owners = curves.times, np.repeat(np.arange(len(curves)), curves.counts)
+    times, owners = curves.times, owners_of(curves.offsets)
     own = owners[1:] == owners[:-1]
     steps = np.sign(np.diff(times)) * own
     steps *= 1 if steps.sum() >= 0 else -1  # Some tables list the latest visit first.

@@ -12,6 +12,7 @@ from scipy.special import pdtrc
 from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.collection import Collection
 from reml_manifold.data.curves import Curves
+from reml_manifold.data.ragged import owners_of
 from reml_manifold.screening import constants
 
 _CHUNK = 2**14
@@ -34,7 +35,7 @@ class _Runs(NamedTuple):
 
     @classmethod
     def of(cls, curves: Curves) -> "_Runs":
-        owners = np.repeat(np.arange(len(curves)), curves.counts)
+        owners = owners_of(curves.offsets)
         keys = [*curves.columns.values(), curves.values, curves.times, owners]
         order = np.lexsort(keys)
         same = [np.append(False, np.diff(key[order]) == 0) for key in keys]

@@ -67,18 +67,8 @@ def _widest_gap(
 ) -> Gap | None:
     if len(ends.outer) < 3:
         return None
-    (low, high), count = ends.span, partial(_count_by_bin, role, ends.span)
-    few_negative = role == "value" and low < 0 and ends.tail(-1)[-1] <= 0
-    if (step := ends.count // _GLIMPSE) > 1 and not few_negative:
-        # Some of the numbers leave every gap that all of them do, so a glimpse clears most data.
-        # It cannot count what lies beyond a gap, so it rules out only a side with nearly all of it.
-        glimpse = data.total(partial(count, step))
-        if not _empty_runs(glimpse, most=0.99 * glimpse.sum()):
-            return None
-    real_sides = set()
-    runs = _empty_runs(data.total(partial(count, 1)), most)
-    cuts = [(sign, low + (high - low) * (middle / _BINS)) for sign, middle in runs]
-    for sign, cut in cuts + [(-1, -np.finfo(float).tiny)] * bool(few_negative):
+    (low, high), real_sides = ends.span, set()
+    for sign, cut in _cuts(data, role, ends, most):
         if sign in real_sides:
             continue
         inner, outer = ((low, cut), (cut, high))[::sign]
@@ -91,6 +81,23 @@ def _widest_gap(
                 return gap
             real_sides.add(sign)
     return None
+
+
+def _cuts(data: Collection, role: str, ends: Ends, most: int) -> list[tuple[int, float]]:
+    """The side and place of each likely gap, widest first; then zero, if few values lie below."""
+    (low, high), count = ends.span, partial(_count_by_bin, role, ends.span)
+    few_negative = role == "value" and low < 0 and ends.tail(-1)[-1] <= 0
+    if (step := ends.count // _GLIMPSE) > 1 and not few_negative:
+        # Some of the numbers leave every gap that all of them do, so a glimpse clears most data.
+        # It cannot count what lies beyond a gap, so it rules out only a side with nearly all of it.
+        glimpse = data.total(partial(count, step))
+        if not _empty_runs(glimpse, most=0.99 * glimpse.sum()):
+            return []
+    runs = _empty_runs(data.total(partial(count, 1)), most)
+    cuts = [(sign, low + (high - low) * (middle / _BINS)) for sign, middle in runs]
+    if few_negative:
+        cuts.append((-1, -float(np.finfo(float).tiny)))
+    return cuts
 
 
 def _empty_runs(counts: Indices, most: float) -> list[tuple[int, float]]:

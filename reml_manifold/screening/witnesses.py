@@ -11,7 +11,7 @@ from reml_manifold.arrays import Array, Indices
 from reml_manifold.data.collection import Collection
 from reml_manifold.data.curves import Curves
 from reml_manifold.data.ends import EVERYWHERE, Window
-from reml_manifold.data.ragged import gather
+from reml_manifold.data.ragged import gather, owners_of
 from reml_manifold.screening import constants
 from reml_manifold.screening.gaps import Gap, fence
 
@@ -53,7 +53,7 @@ def witnesses(
     of size, or if it holds the very same number, as codes for a missing value do.
     """
     offsets, own = gather(curves.offsets, np.unique(curves.owners(rows)))
-    times, owners = curves.times_at(own), np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    times, owners = curves.times_at(own), owners_of(offsets)
     numbers = curves.values[own] if role == "value" else times
     order = np.lexsort((np.abs(numbers - centre), times, owners))
     numbers, best = numbers[order], np.zeros(len(own))
